@@ -1,0 +1,52 @@
+// Package store keeps small records that outlive a process, in the state
+// folder or on Valkey or Redis. It knows nothing of what they mean.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// ErrFull refuses a new record in a table at its bound. Nothing is ever evicted.
+var ErrFull = errors.New("the store is full")
+
+// Change turns a record into its successor. old is nil for a record that does
+// not exist, and now is the store's clock, which all of its users share.
+// Returning nil or the same bytes writes nothing. It may be called more than once.
+type Change func(old []byte, now time.Time) ([]byte, error)
+
+// Store holds the records of one cloud. Tables are fixed lower-case words; keys are any text.
+type Store interface {
+	// Update applies change atomically, and durably before it returns.
+	Update(ctx context.Context, table, key string, change Change) error
+	// Delete removes a record, if it exists.
+	Delete(ctx context.Context, table, key string) error
+	// Each visits every record of a table, with the store's clock.
+	Each(ctx context.Context, table string, visit func(value []byte, now time.Time) error) error
+	// Health checks the store, and says when it last began empty. Founded is
+	// the zero time for a store that cannot lose its data.
+	Health(ctx context.Context) (Health, error)
+	Close() error
+}
+
+// Health is a working store's account of itself, by its own clock.
+type Health struct {
+	Founded, Now time.Time
+}
+
+// Charge asks a shared token bucket for one request.
+type Charge struct {
+	Key      string
+	Interval time.Duration // between tokens
+	Burst    int
+}
+
+// Buckets is a Store that replicas also share rate limits on.
+type Buckets interface {
+	// Reserve returns the longest wait among charges, and the index of that charge.
+	// It takes a token from each, unless the wait exceeds maxWait: then from none.
+	Reserve(ctx context.Context, charges []Charge, maxWait time.Duration) (wait time.Duration, slowest int, err error)
+	// Refund gives back what Reserve took.
+	Refund(ctx context.Context, charges []Charge) error
+}
