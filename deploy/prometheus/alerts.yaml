@@ -1,0 +1,97 @@
+# Each alert has a section in docs/runbook.md, and cases in alerts_test.yaml.
+groups:
+  - name: osproxy
+    rules:
+      - alert: OsproxyStalePassword
+        expr: max by (namespace, job, account) (osproxy_account_stale_clients) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A client keeps sending a refused password for {{ $labels.account }}."
+          runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxystalepassword
+
+      - alert: OsproxyAccountHeld
+        expr: max by (namespace, job) (osproxy_accounts_held) > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Untried passwords are turned away for {{ $value }} account(s), even right ones."
+          runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyaccountheld
+
+      - alert: OsproxySustainedThrottling
+        expr: sum by (namespace, job, user) (rate(osproxy_user_paced_requests_total[5m])) > 0.1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.user }} has been over a limit for 30 minutes."
+          runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxysustainedthrottling
+
+      - alert: OsproxyRefusingRequests
+        expr: |
+          sum by (namespace, job, reason) (
+            rate(osproxy_refusals_total{reason=~"rate|too_many_held|in_flight|upstream_throttling"}[5m])
+          ) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Requests are refused, not just held ({{ $labels.reason }})."
+          runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyrefusingrequests
+
+      - alert: OsproxyCloudThrottling
+        expr: sum by (namespace, job, service) (rate(osproxy_upstream_throttled_total[5m])) > 0.1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The cloud has throttled {{ $labels.service }} requests for 30 minutes."
+          runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxycloudthrottling
+
+      - alert: OsproxyUpstreamFailing
+        expr: |
+          sum by (namespace, job, service) (rate(osproxy_requests_total{code=~"5.."}[5m]))
+            / sum by (namespace, job, service) (rate(osproxy_requests_total[5m])) > 0.05
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of {{ $labels.service }} requests fail."
+          runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyupstreamfailing
+
+      - alert: OsproxyCertificateExpiring
+        expr: osproxy_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The {{ $labels.certificate }} certificate of {{ $labels.instance }} has under 7 days left."
+          runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxycertificateexpiring
+
+      - alert: OsproxyStoreDown
+        expr: osproxy_store_up == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its store, so new password logins fail."
+          runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxystoredown
+
+      - alert: OsproxyReloadFailed
+        expr: increase(osproxy_reloads_total{result="failure"}[1h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} refused a changed {{ $labels.what }} file within the last hour."
+          runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyreloadfailed
+
+      - alert: OsproxyDown
+        expr: up{job=~".*osproxy.*"} == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes."
+          runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxydown

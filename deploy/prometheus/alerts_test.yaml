@@ -1,0 +1,189 @@
+# promtool test rules deploy/prometheus/alerts_test.yaml
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a stale password, once for all replicas, and not a slip that is soon put right
+    interval: 1m
+    input_series:
+      - series: osproxy_account_stale_clients{job="osproxy", instance="a", account="ci@Default"}
+        values: 1x20
+      - series: osproxy_account_stale_clients{job="osproxy", instance="b", account="ci@Default"}
+        values: 1x20
+      - series: osproxy_account_stale_clients{job="osproxy", instance="a", account="ann@Default"}
+        values: 1 1 1 0x17
+    alert_rule_test:
+      - {alertname: OsproxyStalePassword, eval_time: 2m, exp_alerts: []}
+      - alertname: OsproxyStalePassword
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: osproxy, account: ci@Default}
+            exp_annotations:
+              summary: A client keeps sending a refused password for ci@Default.
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxystalepassword
+
+  - name: a hold, until it is released
+    interval: 1m
+    input_series:
+      - series: osproxy_accounts_held{job="osproxy", instance="a"}
+        values: 0x4 2x4 0x4
+      - series: osproxy_accounts_held{job="osproxy", instance="b"}
+        values: 0x4 2x4 0x4
+    alert_rule_test:
+      - {alertname: OsproxyAccountHeld, eval_time: 4m, exp_alerts: []}
+      - {alertname: OsproxyAccountHeld, eval_time: 11m, exp_alerts: []}
+      - alertname: OsproxyAccountHeld
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: osproxy}
+            exp_annotations:
+              summary: Untried passwords are turned away for 2 account(s), even right ones.
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyaccountheld
+
+  - name: half an hour over a limit, and neither one long run nor a trickle
+    interval: 1m
+    input_series:
+      - series: osproxy_user_paced_requests_total{job="osproxy", user="ci@Default", outcome="held"}
+        values: 0+60x40
+      - series: osproxy_user_paced_requests_total{job="osproxy", user="ann@Default", outcome="held"}
+        values: 0+600x15 9000x24
+      - series: osproxy_user_paced_requests_total{job="osproxy", user="bob@Default", outcome="held"}
+        values: 0+1x40
+    alert_rule_test:
+      - {alertname: OsproxySustainedThrottling, eval_time: 25m, exp_alerts: []}
+      - alertname: OsproxySustainedThrottling
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: osproxy, user: ci@Default}
+            exp_annotations:
+              summary: ci@Default has been over a limit for 30 minutes.
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxysustainedthrottling
+
+  - name: lasting refusals by a limit, and neither one burst nor bad requests
+    interval: 1m
+    input_series:
+      - series: osproxy_refusals_total{job="osproxy", reason="rate"}
+        values: 0+2x20
+      - series: osproxy_refusals_total{job="osproxy", reason="in_flight"}
+        values: 0 500x19
+      - series: osproxy_refusals_total{job="osproxy", reason="bad_request"}
+        values: 0+60x20
+    alert_rule_test:
+      - {alertname: OsproxyRefusingRequests, eval_time: 8m, exp_alerts: []}
+      - alertname: OsproxyRefusingRequests
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: osproxy, reason: rate}
+            exp_annotations:
+              summary: Requests are refused, not just held (rate).
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyrefusingrequests
+
+  - name: the cloud's lasting throttling, and not an odd 429
+    interval: 1m
+    input_series:
+      - series: osproxy_upstream_throttled_total{job="osproxy", service="network"}
+        values: 0+30x40
+      - series: osproxy_upstream_throttled_total{job="osproxy", service="compute"}
+        values: 0+1x40
+    alert_rule_test:
+      - {alertname: OsproxyCloudThrottling, eval_time: 25m, exp_alerts: []}
+      - alertname: OsproxyCloudThrottling
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: osproxy, service: network}
+            exp_annotations:
+              summary: The cloud has throttled network requests for 30 minutes.
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxycloudthrottling
+
+  - name: a failing service, and not rare errors, 404s or an idle service
+    interval: 1m
+    input_series:
+      - series: osproxy_requests_total{job="osproxy", service="network", code="200"}
+        values: 0+75x20
+      - series: osproxy_requests_total{job="osproxy", service="network", code="502"}
+        values: 0+25x20
+      - series: osproxy_requests_total{job="osproxy", service="compute", code="404"}
+        values: 0+99x20
+      - series: osproxy_requests_total{job="osproxy", service="compute", code="500"}
+        values: 0+1x20
+      - series: osproxy_requests_total{job="osproxy", service="image", code="500"}
+        values: 7x20
+    alert_rule_test:
+      - {alertname: OsproxyUpstreamFailing, eval_time: 8m, exp_alerts: []}
+      - alertname: OsproxyUpstreamFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: osproxy, service: network}
+            exp_annotations:
+              summary: 25% of network requests fail.
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyupstreamfailing
+
+  - name: a certificate in its last week, until it is renewed
+    interval: 1m
+    input_series:
+      - series: osproxy_certificate_expiry_timestamp_seconds{job="osproxy", instance="a", certificate="server"}
+        values: 606600x60 7776000x10
+    alert_rule_test:
+      - {alertname: OsproxyCertificateExpiring, eval_time: 25m, exp_alerts: []}
+      - {alertname: OsproxyCertificateExpiring, eval_time: 65m, exp_alerts: []}
+      - alertname: OsproxyCertificateExpiring
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: osproxy, instance: a, certificate: server}
+            exp_annotations:
+              summary: The server certificate of a has under 7 days left.
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxycertificateexpiring
+
+  - name: a store that stays down, and not one failed check
+    interval: 1m
+    input_series:
+      - series: osproxy_store_up{job="osproxy", instance="a"}
+        values: 1 0 1 1 0x6
+      - series: osproxy_store_up{job="osproxy", instance="b"}
+        values: 1x10
+    alert_rule_test:
+      - {alertname: OsproxyStoreDown, eval_time: 1m, exp_alerts: []}
+      - {alertname: OsproxyStoreDown, eval_time: 3m, exp_alerts: []}
+      - alertname: OsproxyStoreDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: osproxy, instance: a}
+            exp_annotations:
+              summary: a cannot use its store, so new password logins fail.
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxystoredown
+
+  - name: a refused file, and not a good one
+    interval: 1m
+    input_series:
+      - series: osproxy_reloads_total{job="osproxy", instance="a", what="config", result="failure"}
+        values: 0x5 1x70
+      - series: osproxy_reloads_total{job="osproxy", instance="a", what="config", result="success"}
+        values: 0 1x74
+    alert_rule_test:
+      - {alertname: OsproxyReloadFailed, eval_time: 4m, exp_alerts: []}
+      - {alertname: OsproxyReloadFailed, eval_time: 70m, exp_alerts: []}
+      - alertname: OsproxyReloadFailed
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: osproxy, instance: a, what: config, result: failure}
+            exp_annotations:
+              summary: a refused a changed config file within the last hour.
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyreloadfailed
+
+  - name: a proxy that stays down, and neither a restart nor another job
+    interval: 1m
+    input_series:
+      - series: up{job="osproxy", instance="a"}
+        values: 1 0 1 1 0x6
+      - series: up{job="node", instance="b"}
+        values: 0x10
+    alert_rule_test:
+      - {alertname: OsproxyDown, eval_time: 1m, exp_alerts: []}
+      - {alertname: OsproxyDown, eval_time: 3m, exp_alerts: []}
+      - alertname: OsproxyDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: osproxy, instance: a}
+            exp_annotations:
+              summary: a does not answer scrapes.
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxydown
