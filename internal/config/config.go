@@ -76,6 +76,8 @@ type TLS struct {
 	// Names are DNS names and addresses to serve beside loopback, the listener's and public_url's.
 	Names []string `yaml:"names"`
 	ACME  ACME     `yaml:"acme"`
+	// BundleFile is where to write a copy of the bundle, for a client that must not see the state folder.
+	BundleFile string `yaml:"bundle_file"`
 }
 
 // ACME is in use when Directory is set.

@@ -1,0 +1,108 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+var (
+	versionSuffix = regexp.MustCompile(`(?i)(/+v(3(\.\d+)?|2(\.0)?)(/+auth/+tokens|/+tokens)?)*/*$`)
+	dnsName       = regexp.MustCompile(`^[a-z0-9_][a-z0-9_-]{0,62}(\.[a-z0-9_][a-z0-9_-]{0,62})*\.?$`)
+)
+
+// KeystoneRoot brings every spelling of an auth URL to the form of Upstream.AuthURL.
+func KeystoneRoot(authURL string) (string, error) {
+	u, err := parseURL(authURL)
+	if err != nil {
+		return "", err
+	}
+	return u.Scheme + "://" + u.Host + versionSuffix.ReplaceAllString(u.EscapedPath(), ""), nil
+}
+
+// parseURL reads a web address, which is HTTPS unless it says otherwise. The
+// result has a lower-case host and no default port.
+func parseURL(text string) (*url.URL, error) {
+	text = strings.TrimSpace(text)
+	if strings.Contains(text, "@") {
+		return nil, errors.New("the URL must not hold a user name or password")
+	}
+	if strings.ContainsAny(text, "?#") {
+		return nil, errors.New("the URL must not have a query or a fragment")
+	}
+	full := text
+	if !strings.Contains(text, "://") {
+		full = "https://" + text
+	}
+	bad := fmt.Errorf("%s is not a URL such as https://cloud.example.com:5000", quote(text))
+	u, err := url.Parse(full)
+	if err != nil || defaultPort(u.Scheme) == "" || strings.HasSuffix(u.Host, ":") || len(strings.Fields(text)) != 1 {
+		return nil, bad
+	}
+	host, err := hostName(u.Hostname())
+	if err != nil {
+		return nil, bad
+	}
+	port, err := portNumber(portOf(u))
+	if err != nil || port == "0" {
+		return nil, bad
+	}
+	u.Host = strings.TrimSuffix(net.JoinHostPort(host, port), ":"+defaultPort(u.Scheme))
+	return u, nil
+}
+
+func defaultPort(scheme string) string {
+	return map[string]string{"https": "443", "http": "80"}[scheme]
+}
+
+func portOf(u *url.URL) string {
+	if port := u.Port(); port != "" {
+		return port
+	}
+	return defaultPort(u.Scheme)
+}
+
+func portNumber(text string) (string, error) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	return strconv.FormatUint(port, 10), err
+}
+
+// hostName returns a DNS name in lower case, or an address with no brackets.
+func hostName(text string) (string, error) {
+	if addr, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil && addr.Zone() == "" {
+		return addr.String(), nil
+	}
+	name := strings.ToLower(text)
+	if len(name) > 253 || !dnsName.MatchString(name) {
+		return "", fmt.Errorf("%s is not a host name or an address", quote(text))
+	}
+	return name, nil
+}
+
+// wildcardName is hostName, or *. and a DNS name.
+func wildcardName(text string) (string, error) {
+	if domain, ok := strings.CutPrefix(strings.ToLower(text), "*."); ok && dnsName.MatchString(domain) {
+		return "*." + domain, nil
+	}
+	return hostName(text)
+}
+
+// hostPattern reads an item of upstream.allow_hosts.
+func hostPattern(text string) (string, error) {
+	address := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(text), "https://"), "/")
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		host, port = address, "443"
+	}
+	host, hostErr := wildcardName(host)
+	port, portErr := portNumber(port)
+	if hostErr != nil || portErr != nil {
+		return "", fmt.Errorf("%s is not host, host:port or *.domain", quote(text))
+	}
+	return strings.TrimSuffix(net.JoinHostPort(host, port), ":443"), nil
+}
