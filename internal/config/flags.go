@@ -19,7 +19,7 @@ func flagSpecs() []flagSpec {
 		{"admin-listen", "admin_listen", "`address` for /metrics, /healthz and /readyz, or off"},
 		{"public-url", "public_url", "the `URL` that clients reach the proxy by (default: the name that each used)"},
 		{"tls-cert", "tls.cert_file", "certificate `file` to serve (default: from the built-in CA)"},
-		{"tls-key", "tls.key_file", "private key `file` for --tls-cert"},
+		{"tls-key", "tls.key_file", "private key `file` for --tls-cert, unless that holds it too"},
 		{"tls-name", "tls.names", "a further DNS `name` or address for the certificate; repeatable"},
 		{"tls-off", "tls.off", "serve plain HTTP; only on a loopback listener"},
 		{"state-dir", "state_dir", "`folder` for the CA and the guard's records (default: $XDG_STATE_HOME/osproxy)"},

@@ -84,10 +84,8 @@ func (c *Config) resolveStore() error {
 	return nil
 }
 
+// keyPair allows a certificate file alone, as that may hold the key too.
 func keyPair(section, cert, key string) error {
-	if cert != "" && key == "" {
-		return faultf(section+".cert_file", "needs its private key in %s.key_file", section)
-	}
 	if key != "" && cert == "" {
 		return faultf(section+".key_file", "needs its certificate in %s.cert_file", section)
 	}

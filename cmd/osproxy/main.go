@@ -1,0 +1,81 @@
+// Command osproxy is a proxy in front of OpenStack: proper TLS, per-user pacing
+// and a guard against account lockouts.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/store"
+)
+
+// version is set by the linker: -ldflags "-X main.version=v1.2.3".
+var version string
+
+func main() {
+	err := rootCommand().Execute()
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		os.Exit(int(status))
+	}
+	if err != nil {
+		// The flag parser repeats what it cannot place, which may be a store's URL.
+		fmt.Fprintln(os.Stderr, "osproxy:", strings.Join(strings.Fields(config.Redact(err.Error())), " "))
+		os.Exit(1)
+	}
+}
+
+// exitStatus ends the process with that status and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "osproxy",
+		Short: "A proxy for OpenStack: proper TLS, per-user pacing, and no account lockouts",
+		Example: `  osproxy demo                       see it work, with no cloud
+  osproxy exec -- terraform apply    run one command behind it
+  osproxy serve --auth-url https://cloud.example.com:5000/v3`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("osproxy {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		serveCommand(),
+		probeCommand(),
+	)
+	return root
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+// newLogger returns the logger that cfg describes, and the handle on its level.
+func newLogger(cfg config.Log, w io.Writer) (*slog.Logger, *slog.LevelVar) {
+	level := new(slog.LevelVar)
+	level.Set(cfg.SlogLevel())
+	options := &slog.HandlerOptions{Level: level}
+	if cfg.Format == "json" {
+		return slog.New(slog.NewJSONHandler(w, options)), level
+	}
+	return slog.New(slog.NewTextHandler(w, options)), level
+}
+
+// openStore opens the records that a proxy with the same settings uses.
+func openStore(cfg *config.Config) (store.Store, error) { return store.Open(cfg) }
