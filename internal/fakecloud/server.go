@@ -26,11 +26,18 @@ type Server struct {
 
 // Start serves a new cloud on a free port.
 func Start(options Options) (*Server, error) {
-	certificate, err := selfSigned()
+	certificate, err := selfSigned(&x509.Certificate{
+		Subject:   pkix.Name{CommonName: "osproxy built-in cloud"},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
+		IsCA: true, BasicConstraintsValid: true,
+		KeyUsage:    x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
+		DNSNames:    []string{"localhost"},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+	})
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{certificate: certificate, CAPEM: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Leaf.Raw})}
+	s := &Server{certificate: certificate, CAPEM: certificatePEM(certificate)}
 	_, err = s.listen(func(url string) http.Handler {
 		s.Cloud = New(url, options)
 		return s.Cloud
@@ -74,19 +81,14 @@ func (s *Server) listen(handlerAt func(url string) http.Handler) (url string, er
 	return url, nil
 }
 
-// selfSigned makes a certificate that is its own CA.
-func selfSigned() (tls.Certificate, error) {
+func certificatePEM(certificate tls.Certificate) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Leaf.Raw})
+}
+
+func selfSigned(template *x509.Certificate) (tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return tls.Certificate{}, err
-	}
-	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: "osproxy built-in cloud"},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
-		IsCA: true, BasicConstraintsValid: true,
-		KeyUsage:    x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-		DNSNames:    []string{"localhost"},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {

@@ -1,0 +1,108 @@
+package fix_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/proxy/fix"
+)
+
+// bench is one process's fixes.
+type bench struct {
+	*fix.Set
+	registry *prometheus.Registry
+	log      *bytes.Buffer
+}
+
+func newBench(stateDir string, st store.Store, fixes ...config.Fix) bench {
+	registry, log := prometheus.NewRegistry(), new(bytes.Buffer)
+	cfg := &config.Config{StateDir: stateDir, Fixes: fixes}
+	return bench{fix.New(cfg, st, metrics.New(registry), slog.New(slog.NewTextHandler(log, nil))), registry, log}
+}
+
+func (b bench) counted(t *testing.T) (total int) {
+	t.Helper()
+	families, err := b.registry.Gather()
+	must(t, err)
+	for _, family := range families {
+		if family.GetName() == "osproxy_fixes_total" {
+			for _, series := range family.GetMetric() {
+				total += int(series.GetCounter().GetValue())
+			}
+		}
+	}
+	return total
+}
+
+// through returns what a client reads when the cloud answers 200 with body.
+func (b bench) through(t *testing.T, call fix.Call, body string) string {
+	t.Helper()
+	answer, err := b.Do(call, func() (*http.Response, error) { return reply(200, body), nil })
+	must(t, err)
+	got := drain(t, answer)
+	if answer.ContentLength != int64(len(got)) {
+		t.Errorf("%d bytes were announced and %d sent", answer.ContentLength, len(got))
+	}
+	return got
+}
+
+func newCall(service, method, path string) fix.Call {
+	return fix.Call{
+		Request: httptest.NewRequest(method, "https://cloud.test"+path, nil), Replayable: true,
+		Service: service, UserID: "alice", ProjectID: "demo", Deadline: time.Now().Add(25 * time.Second),
+	}
+}
+
+func reply(status int, body string) *http.Response {
+	return &http.Response{StatusCode: status, Header: http.Header{}, ContentLength: int64(len(body)), Body: io.NopCloser(strings.NewReader(body))}
+}
+
+func drain(t *testing.T, answer *http.Response) string {
+	t.Helper()
+	body, err := io.ReadAll(answer.Body)
+	must(t, errors.Join(err, answer.Body.Close()))
+	return string(body)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestABrokenAnswerStaysBroken(t *testing.T) {
+	b := newBench(t.TempDir(), nil, config.DeleteInUse, config.PortOrder, config.Kubeconfig)
+	for _, c := range []struct {
+		call   fix.Call
+		status int
+	}{
+		{newCall("network", "DELETE", "/v2.0/networks/1"), 409},
+		{newCall("network", "GET", "/v2.0/ports"), 200},
+		{certCall(), 200},
+	} {
+		const start = `{"ports":[{"fixed_ips":[{"ip_`
+		answer, err := b.Do(c.call, func() (*http.Response, error) {
+			// The error comes once, and the end of the stream after it.
+			return &http.Response{StatusCode: c.status, Body: io.NopCloser(iotest.TimeoutReader(strings.NewReader(start)))}, nil
+		})
+		must(t, err)
+		if got, err := io.ReadAll(answer.Body); string(got) != start || !errors.Is(err, iotest.ErrTimeout) {
+			t.Errorf("%s: %q, %v", c.call.Request.URL, got, err)
+		}
+		must(t, answer.Body.Close())
+	}
+}
