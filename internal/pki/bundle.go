@@ -1,0 +1,97 @@
+package pki
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+// Bundle returns the certificates in paths and the system's roots as PEM, each
+// once. A path that is empty or unreadable adds nothing, as it would for a client.
+func Bundle(paths ...string) []byte {
+	return join(append(readAll(paths), systemRoots()))
+}
+
+func readAll(paths []string) []file {
+	var files []file
+	seen := map[string]bool{"": true}
+	for _, path := range paths {
+		if !seen[path] {
+			seen[path] = true
+			f, _ := readFile(path)
+			files = append(files, f)
+		}
+	}
+	return files
+}
+
+// join keeps only certificates, so that a key stored beside one is never published.
+// It does not parse them, which would be the slowest step of starting.
+func join(files []file) []byte {
+	var bundle []byte
+	seen := map[string]bool{}
+	for _, f := range files {
+		if seen[f.text] {
+			continue
+		}
+		seen[f.text] = true
+		blocks, _ := f.blocks()
+		for _, block := range blocks {
+			if block.Type == certificateBlock && !seen[string(block.Bytes)] {
+				seen[string(block.Bytes)] = true
+				bundle = append(bundle, encodeCertificate(block.Bytes)...)
+			}
+		}
+	}
+	return bundle
+}
+
+// publish writes bundle.pem with own, the CAs that this process's clients need.
+//
+// Proxies for other clouds may share the folder. So each leaves its CAs in a
+// file, and holds a shared lock on it until it ends: bundle.pem has the CAs of
+// all that run, and forgets the rest. The caller closes the returned lock.
+func (f folder) publish(own []byte) (claim *flock.Flock, err error) {
+	claim = flock.New(f.path("tls", fmt.Sprintf("trust-%.8x.pem", sha256.Sum256(own))))
+	err = f.locked(func() error {
+		// Written in place: a rename would take the file from under others' locks.
+		if old, _ := os.ReadFile(claim.Path()); string(old) != string(own) {
+			if err := os.WriteFile(claim.Path(), own, 0o600); err != nil {
+				return err
+			}
+		}
+		if err := claim.RLock(); err != nil {
+			return err
+		}
+		claimed, err := f.sweepClaims()
+		if err != nil {
+			return err
+		}
+		return replaceFile(BundleFile(string(f)), Bundle(append([]string{f.caFile()}, claimed...)...), 0o644)
+	})
+	if err != nil {
+		return nil, errors.Join(err, claim.Close())
+	}
+	return claim, nil
+}
+
+// sweepClaims deletes the files of proxies that have ended, and returns the others.
+func (f folder) sweepClaims() (claimed []string, err error) {
+	entries, err := os.ReadDir(f.path("tls"))
+	for _, entry := range entries {
+		if ours, _ := filepath.Match("trust-*.pem", entry.Name()); !ours {
+			continue
+		}
+		lock := flock.New(f.path("tls", entry.Name()))
+		if abandoned, _ := lock.TryLock(); abandoned {
+			err = errors.Join(err, lock.Close(), os.Remove(lock.Path()))
+		} else {
+			claimed = append(claimed, lock.Path())
+		}
+	}
+	return claimed, err
+}
