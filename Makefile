@@ -1,4 +1,4 @@
-.PHONY: build test lint e2e
+.PHONY: build dist test lint e2e
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o osproxy ./cmd/osproxy
@@ -12,3 +12,7 @@ lint:
 # Real clients against real OpenStack on loopback. See docs/testing.md.
 e2e:
 	e2e/lab/lab install && e2e/lab/lab with go test -tags e2e -count=1 -p 2 -parallel 4 -timeout 15m ./e2e/... ./internal/store/...
+
+# Archives and checksums in dist/. Takes VERSION, PLATFORMS and DIST; see docs/install.md.
+dist:
+	scripts/dist
