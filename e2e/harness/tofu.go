@@ -51,6 +51,7 @@ func (c Client) initTofu(t testing.TB, provider Provider, dir string, vars []str
 	t.Helper()
 	f := &Tofu{Dir: dir, Client: c, Environ: []string{
 		"TF_CLI_CONFIG_FILE=" + FindLab(t).tfrc[provider], "TF_INPUT=0", "TF_IN_AUTOMATION=1", "TF_CLI_ARGS=-no-color",
+		"HOME=" + t.TempDir(), // the same for every command: the provider keeps a path below it in the state
 	}}
 	for _, assignment := range vars {
 		f.Environ = append(f.Environ, "TF_VAR_"+assignment)
