@@ -88,6 +88,18 @@ func TestAVendorWithNoUnscopedLoginChecksNoPassword(t *testing.T) {
 	}
 }
 
+func TestAnInvalidTokenSpoilsALoginSinceKeystone24(t *testing.T) {
+	cloud := fakecloud.New("https://cloud.test", fakecloud.Options{})
+	bob := cloud.AddUser(fakecloud.User{Name: "bob", Password: "right"})
+	withToken := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Set("X-Auth-Token", "stale")
+		cloud.ServeHTTP(w, r)
+	})
+	if got := login(withToken, bob, "right").Code; got != 401 || cloud.PasswordChecks() != 0 {
+		t.Errorf("status %d, %d checks", got, cloud.PasswordChecks())
+	}
+}
+
 func TestPasscodeMatchesRFC6238(t *testing.T) {
 	if got := fakecloud.Passcode("12345678901234567890", time.Unix(1111111109, 0)); got != "081804" {
 		t.Error(got)

@@ -2,7 +2,7 @@ package fakecloud
 
 import (
 	"crypto/hmac"
-	"crypto/sha1" //nolint:gosec // TOTP is defined on it
+	"crypto/sha1"
 	"encoding/binary"
 	"fmt"
 	"net/http"
@@ -136,8 +136,11 @@ func (c *Cloud) byCredential(claim credentialClaim, g *grant) *reply {
 	if !ok && claim.ID != "" {
 		return new(failure(http.StatusNotFound, "Could not find Application Credential: "+claim.ID+"."))
 	}
-	if !ok || found.secret != claim.Secret || found.user.Disabled || g.project != "" || g.roleless {
+	if !ok || found.secret != claim.Secret || found.user.Disabled {
 		return new(c.unauthorized())
+	}
+	if g.project != "" || g.roleless {
+		return new(c.challenge("Application credentials cannot request a scope."))
 	}
 	g.user, g.project = found.user, Project
 	return nil

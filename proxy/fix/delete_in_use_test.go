@@ -27,7 +27,7 @@ func TestADeleteOutwaitsItsPorts(t *testing.T) {
 				return reply(204, ""), nil
 			})
 			must(t, err)
-			if drain(t, answer); answer.StatusCode != 204 || time.Since(start) > 7*time.Second || b.counted(t) != 1 {
+			if drain(t, answer); answer.StatusCode != http.StatusNoContent || time.Since(start) > 7*time.Second || b.counted(t) != 1 {
 				t.Errorf("%s: %d after %s, counted %d", resource, answer.StatusCode, time.Since(start), b.counted(t))
 			}
 		})
@@ -84,7 +84,7 @@ func TestADeleteStopsWithItsClient(t *testing.T) {
 		call, sent := newCall("network", "DELETE", "/v2.0/networks/1"), 0
 		call.Request = call.Request.WithContext(ctx)
 		time.AfterFunc(time.Millisecond, cancel)
-		_, err := newBench("", nil, config.DeleteInUse).Do(call, func() (*http.Response, error) { //nolint:bodyclose // there is none
+		_, err := newBench("", nil, config.DeleteInUse).Do(call, func() (*http.Response, error) {
 			sent++
 			return reply(409, conflict("NetworkInUse")), nil
 		})

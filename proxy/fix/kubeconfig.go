@@ -82,6 +82,7 @@ type kubeconfig struct {
 
 // parseKubeconfig fails unless every user has a client certificate.
 func parseKubeconfig(text []byte) (parsed kubeconfig, ok bool) {
+	//nolint:staticcheck // it does not know embed, which gathers all other members
 	var document struct {
 		Users []struct {
 			User struct {

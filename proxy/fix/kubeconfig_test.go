@@ -141,7 +141,7 @@ func TestTheCloudStillDecides(t *testing.T) {
 	h.read(t)
 	answer, err := h.run().Do(certCall(), func() (*http.Response, error) { return reply(403, "no"), nil })
 	must(t, err)
-	if body := drain(t, answer); answer.StatusCode != 403 || body != "no" {
+	if body := drain(t, answer); answer.StatusCode != http.StatusForbidden || body != "no" {
 		t.Errorf("%d %s", answer.StatusCode, body)
 	}
 }

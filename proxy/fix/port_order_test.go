@@ -55,7 +55,7 @@ func TestEveryOrderBecomesNeutrons(t *testing.T) {
 		}
 
 		answer, err := b.Do(newCall("network", "GET", path), func() (*http.Response, error) {
-			return &http.Response{StatusCode: 200, Body: io.NopCloser(iotest.OneByteReader(strings.NewReader(document(shuffle))))}, nil
+			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(iotest.OneByteReader(strings.NewReader(document(shuffle))))}, nil
 		})
 		must(t, err)
 		must(t, iotest.TestReader(answer.Body, []byte(want)))
@@ -72,7 +72,7 @@ func TestALongListIsSortedAsItStreams(t *testing.T) {
 	}
 	source := strings.NewReader(list(slices.Reverse))
 	answer, err := newBench("", nil, config.PortOrder).Do(newCall("network", "GET", "/v2.0/ports"), func() (*http.Response, error) {
-		return &http.Response{StatusCode: 200, Body: io.NopCloser(source)}, nil
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(source)}, nil
 	})
 	must(t, err)
 	start := make([]byte, 4096)
