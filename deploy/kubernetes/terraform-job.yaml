@@ -7,6 +7,7 @@ metadata:
 data:
   config.yaml: |
     listen: 127.0.0.1:5443
+    admin_listen: 127.0.0.1:5444
     state_dir: /var/lib/osproxy/state
     upstream:
       auth_url: https://keystone.example.com:5000/v3 # CHANGE

@@ -1,0 +1,104 @@
+//go:build e2e
+
+package deploy_test
+
+import (
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/osproxy/osproxy/e2e/harness"
+	"github.com/osproxy/osproxy/internal/fakecloud"
+)
+
+// startOnFakeCloud is for tests that need a cloud that misbehaves on demand.
+func startOnFakeCloud(t *testing.T, config string) (*fakecloud.Server, *harness.Proxy) {
+	t.Helper()
+	cloud, err := fakecloud.Start(fakecloud.Options{})
+	harness.Check(t, err)
+	t.Cleanup(cloud.Close)
+	return cloud, startProxyOn(t, cloud, config)
+}
+
+func startProxyOn(t *testing.T, cloud *fakecloud.Server, config string) *harness.Proxy {
+	t.Helper()
+	proxy := harness.FindLab(t).NewProxy(t, harness.YAML(t, config))
+	proxy.Upstream = harness.Target{AuthURL: cloud.AuthURL(), CAFile: harness.WriteFile(t, "ca.pem", string(cloud.CAPEM))}
+	proxy.Start(t)
+	return proxy
+}
+
+func addUser(cloud *fakecloud.Server, name string) harness.User {
+	cloud.AddUser(fakecloud.User{Name: name, Password: "right"})
+	return harness.User{Name: name, Password: "right", Project: fakecloud.Project}
+}
+
+type caller struct {
+	harness.Client
+	provider *gophercloud.ProviderClient
+}
+
+func logIn(t *testing.T, proxy *harness.Proxy, user harness.User) caller {
+	t.Helper()
+	return caller{proxy.As(user), proxy.As(user).Login(t)}
+}
+
+// get may be called by any goroutine.
+func (c caller) get(t *testing.T, service, path string, header ...string) harness.Response {
+	url, err := c.provider.EndpointLocator(gophercloud.EndpointOpts{Type: service, Availability: gophercloud.AvailabilityPublic})
+	if err != nil {
+		return harness.Response{Body: err.Error()}
+	}
+	return c.Do(t, http.MethodGet, url+path, "", append([]string{"X-Auth-Token", c.provider.Token()}, header...)...)
+}
+
+// badDay is a cloud and clients with every trouble that the dashboards show.
+type badDay struct {
+	enforcing, observing        *harness.Proxy
+	flooder, watched, bystander caller
+	stale                       harness.Client
+}
+
+func startBadDay(t *testing.T) *badDay {
+	t.Helper()
+	const limits = "limits: {max_wait: 1500ms, rules: [{name: networks, match: {service: [network]}, rate: 2/s}]}\n"
+	cloud, enforcing := startOnFakeCloud(t, limits)
+	observing := startProxyOn(t, cloud, limits+"mode: observe\n")
+
+	var calls atomic.Int64
+	cloud.Mount("compute", "/compute/v2.1", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if calls.Add(1)%2 == 1 {
+			w.Header().Set("Retry-After", "1")
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+	}))
+	cloud.Mount("image", "/image/v2", http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+
+	flooder, stale, guesser := addUser(cloud, "flooder"), addUser(cloud, "ci"), addUser(cloud, "guesser")
+	enforcing.As(stale).Login(t)
+	enforcing.As(guesser).Login(t)
+	for _, guess := range []string{"a", "b", "c", "d", "e"} {
+		enforcing.As(guesser.WithPassword(guess)).RawLogin(t)
+	}
+	return &badDay{
+		enforcing: enforcing, observing: observing, stale: enforcing.As(stale.WithPassword("old")),
+		flooder: logIn(t, enforcing, flooder), watched: logIn(t, observing, flooder), bystander: logIn(t, enforcing, addUser(cloud, "alice")),
+	}
+}
+
+// round sends about twenty requests at once, and takes under two seconds.
+func (d *badDay) round(t *testing.T) {
+	var all sync.WaitGroup
+	for range 8 {
+		all.Go(func() { d.flooder.get(t, "network", "v2.0/networks") })
+		all.Go(func() { d.watched.get(t, "network", "v2.0/networks") })
+	}
+	all.Go(func() { d.bystander.get(t, "compute", "servers") })
+	all.Go(func() { d.bystander.get(t, "image", "images") })
+	all.Go(func() { d.bystander.get(t, "network", "v2.0/ports", "X-Auth-Token", harness.UniqueName("expired")) })
+	all.Go(func() { d.stale.RawLogin(t) })
+	all.Wait()
+}
