@@ -43,7 +43,11 @@ func Redact(text string) string {
 // passwords, since a store's URL can land under any key by mistake.
 func quote(value string) string {
 	const longest = 80
-	if value = Redact(value); len(value) > longest {
+	value = Redact(value)
+	if at := strings.LastIndex(value, "@"); at >= 0 && !strings.Contains(value[:at], "://") && strings.Contains(value[:at], ":") {
+		value = "***" + value[at:]
+	}
+	if len(value) > longest {
 		value = value[:longest] + "..."
 	}
 	return strconv.Quote(value)

@@ -29,7 +29,7 @@ type decoder struct {
 func (d *draft) decode(path string, text []byte) error {
 	root, err := parseDocument(text)
 	if err != nil {
-		return fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
+		return fmt.Errorf("%s: %.200s", path, strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	if root == nil {
 		return nil
@@ -135,6 +135,10 @@ func (d decoder) setting(k key, label, value *yaml.Node) error {
 		return fmt.Errorf("%s is set twice", origin)
 	}
 	d.origins[k.name] = origin
+	empty := isNull(value) || value.Kind == yaml.SequenceNode && len(value.Content) == 0
+	if empty && strings.Contains(k.name, ".match.") {
+		return fmt.Errorf("%s: is empty, which would match every request: give it a value or remove it", origin)
+	}
 	if isNull(value) {
 		return nil
 	}

@@ -36,7 +36,7 @@ func parseURL(text string) (*url.URL, error) {
 		return nil, errors.New("the URL must not have a query or a fragment")
 	}
 	full := text
-	if !strings.Contains(text, "://") {
+	if !strings.Contains(text, "//") {
 		full = "https://" + text
 	}
 	bad := fmt.Errorf("%s is not a URL such as https://cloud.example.com:5000", quote(text))

@@ -1,0 +1,65 @@
+package config
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAuthURLSpellings(t *testing.T) {
+	for want, spellings := range map[string][]string{
+		"https://cloud.test": {
+			"https://cloud.test", "https://cloud.test/", "https://cloud.test/v3", "https://cloud.test/v3/", "https://cloud.test//v3//",
+			"https://cloud.test/v2.0", "https://cloud.test/v3.14", "https://cloud.test/v3/auth/tokens", "https://cloud.test:443/v3",
+			"cloud.test", "cloud.test:443/v3", "HTTPS://Cloud.Test/V3", " \thttps://cloud.test/v3\u00a0\r\n",
+		},
+		"https://cloud.test:5000":      {"cloud.test:5000", "https://cloud.test:05000/v3"},
+		"https://cloud.test/Identity":  {"https://cloud.test/Identity/", "cloud.test/Identity/v3/"},
+		"https://cloud.test/v3/id/kv3": {"https://cloud.test/v3/id/kv3"},
+		"https://cloud.test/a%2Fb":     {"https://cloud.test/a%2Fb/v3"},
+		"https://v3":                   {"https://v3", "v3/v3"},
+		"https://[2001:db8::1]":        {"https://[2001:DB8:0::1]:443/v3"},
+		"http://cloud.test":            {"http://cloud.test:80/v3"},
+		"http://cloud.test:443":        {"http://cloud.test:443"},
+	} {
+		for _, spelling := range spellings {
+			if got, err := KeystoneRoot(spelling); got != want {
+				t.Errorf("%q: got %q, %v; want %s", spelling, got, err, want)
+			}
+		}
+	}
+	for _, bad := range []string{
+		"https://me:pw@cloud.test", "me@cloud.test", "ftp://cloud.test", "https://", "https:/cloud.test", "https//cloud.test", "/v3", "https://cloud.test:0",
+		"https://cloud.test:70000", "https://cloud.test/?a=b", "https://cloud.test/#a", "https://cloud.test/a b", `"https://cloud.test"`, "https://$HOST/v3",
+	} {
+		if got, err := KeystoneRoot(bad); err == nil {
+			t.Errorf("%q was read as %q", bad, got)
+		}
+	}
+}
+
+func TestTheProxyIsNotItsOwnCloud(t *testing.T) {
+	for _, test := range []struct {
+		authURL, flag string
+		itself        bool
+	}{
+		{"https://127.0.0.1:5443/v3", "--mode=enforce", true},
+		{"https://LOCALHOST:5443", "--mode=enforce", true},
+		{"https://0.0.0.0:5443", "--mode=enforce", true},
+		{"http://127.0.0.1:5444", "--mode=enforce", true},
+		{"https://[::1]:5443", "--listen=:5443", true},
+		{"https://127.0.0.2", "--listen=0.0.0.0:443", true},
+		{"https://192.0.2.1:5443", "--listen=192.0.2.1:5443", true},
+		{"https://proxy.test:443/v3", "--public-url=Proxy.test", true},
+		{"https://proxy.test:5443/v3", "--tls-name=proxy.test", true},
+		{"https://127.0.0.1:5000", "--mode=enforce", false},
+		{"https://127.0.0.2:5443", "--mode=enforce", false},
+		{"https://127.0.0.1:5443", "--listen=192.0.2.1:5443", false},
+		{"https://cloud.test:5443", "--listen=:5443", false},
+		{"https://proxy.test:5000", "--public-url=proxy.test", false},
+	} {
+		_, err := input{env: []string{"OS_AUTH_URL=" + test.authURL}, args: []string{test.flag}}.try(t)
+		if test.itself != (err != nil) || err != nil && !strings.Contains(err.Error(), "probably the proxy's own export") {
+			t.Errorf("%+v: got %v", test, err)
+		}
+	}
+}
