@@ -23,6 +23,9 @@ upstream:
   # Services, by type or name, that clients reach directly: those whose
   # signatures cover the host, such as s3.
   bypass: []
+  # How long the cloud or a client may stay silent in the middle of a request.
+  # A transfer that keeps moving has no time limit. Restart.
+  idle_timeout: 5m
 
 # Where clients connect. ":5443" is every address. Restart.
 listen: 127.0.0.1:5443

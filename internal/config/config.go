@@ -64,6 +64,8 @@ type Upstream struct {
 	Interfaces []string `yaml:"interfaces"`
 	// Bypass lists the services, by type or name, whose URLs stay as they are.
 	Bypass []string `yaml:"bypass"`
+	// IdleTimeout is how long the cloud or a client may stay silent in the middle of a request.
+	IdleTimeout time.Duration `yaml:"idle_timeout"`
 }
 
 // TLS describes how clients are served.
@@ -172,6 +174,7 @@ func Default() Config {
 		Listen:      "127.0.0.1:5443",
 		AdminListen: "127.0.0.1:5444",
 		Mode:        Enforce,
+		Upstream:    Upstream{IdleTimeout: 5 * time.Minute},
 		Limits:      Limits{Rate: Rate{50, time.Second}, Burst: 100, MaxWait: 25 * time.Second, InFlight: 128},
 		Lockout:     Lockout{Threshold: 5, Duration: 30 * time.Minute},
 		Login:       Login{Unscoped: true},

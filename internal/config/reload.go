@@ -25,6 +25,8 @@ func (c *Config) Reloaded(next *Config) (merged *Config, pending []string) {
 func (c *Config) needsRestart(name string, next *Config) bool {
 	section, _, _ := strings.Cut(name, ".")
 	switch {
+	case name == "log.format" || name == "upstream.idle_timeout":
+		return true
 	case name == "upstream.interfaces" && next.Loopback() != c.Loopback():
 		return true // Its default would open internal endpoints to the listener still in use.
 	case section == "upstream":
@@ -32,7 +34,7 @@ func (c *Config) needsRestart(name string, next *Config) bool {
 	case name == "public_url":
 		return next.Listen != c.Listen || next.TLS.Off != c.TLS.Off || c.lacksCertificate(next.PublicURL)
 	}
-	return name == "log.format" || !slices.Contains([]string{"mode", "trusted_proxies", "fixes", "limits", "lockout", "login", "log"}, section)
+	return !slices.Contains([]string{"mode", "trusted_proxies", "fixes", "limits", "lockout", "login", "log"}, section)
 }
 
 // lacksCertificate says whether the certificate that the proxy issued or ordered at its start leaves out a URL's host.

@@ -60,6 +60,7 @@ func (c *Config) resolveUpstream() error {
 		at("upstream.allow_hosts", normaliseEach(&up.AllowHosts, hostPattern)),
 		at("upstream.interfaces", normaliseEach(&up.Interfaces, interfaceName)),
 		at("upstream.bypass", normaliseEach(&up.Bypass, word)),
+		at("upstream.idle_timeout", between(up.IdleTimeout, time.Millisecond, year)),
 		keyPair("upstream", up.CertFile, up.KeyFile),
 	)
 }
