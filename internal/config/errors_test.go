@@ -27,7 +27,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		{rule("{rate: 1/s, user: a}"), "did you mean limits.rules[1].match.user?"},
 		{file("limits: {burst: 1}\nlimits: {burst: 2}"), "c.yaml:2: limits.burst is set twice"},
 		{file("mode: observe\n---\nmode: enforce"), "line 2: a second document"},
-		{file("mode: observe\nlog:\n\tlevel: info"), "c.yaml: line 3: found character that cannot start any token"},
+		{file("mode: observe\nlog:\n\tlevel: info"), "c.yaml: line 3: found character that cannot start any token (indent with spaces, not tabs)"},
 		{file("limits: 5/s"), `c.yaml:1: expected keys and values here, as in "rate: ..."`},
 		{file("listen: [a, b]"), "c.yaml:1: listen: expected a single value"},
 		{file("fixes:\n  - kubeconfig\n  -\n"), "c.yaml:3: fixes: expected a single value"},

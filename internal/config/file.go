@@ -43,11 +43,14 @@ func parseDocument(text []byte) (*yaml.Node, error) {
 		return nil, errors.New("a config may be 1 MiB at most")
 	}
 	var root *yaml.Node
-	stream := yaml.NewDecoder(bytes.NewReader(text))
+	// Text copied from a web page has no-break spaces where YAML needs plain ones.
+	stream := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" "))))
 	for {
 		var document yaml.Node
 		if err := stream.Decode(&document); errors.Is(err, io.EOF) {
 			break
+		} else if err != nil && bytes.Contains(text, []byte("\n\t")) {
+			return nil, fmt.Errorf("%w (indent with spaces, not tabs)", err)
 		} else if err != nil {
 			return nil, err
 		}

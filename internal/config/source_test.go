@@ -111,6 +111,7 @@ func TestValues(t *testing.T) {
 		{file("limits: {rate: 100/10s}"), "limits.rate", Rate{100, 10 * time.Second}},
 		{file("limits: {burst: 010}"), "limits.burst", 10},
 		{file("limits:\n  burst:\n"), "limits.burst", 100},
+		{file("limits:\n\u00a0\u00a0burst:\u00a07"), "limits.burst", 7},
 		{file("limits.burst: 7"), "limits.burst", 7},
 		{file("Limits: {Max-Wait: 2s}"), "limits.max_wait", 2 * time.Second},
 		{file("---\nmode: ' Observe'\n---\n# the end\n"), "mode", Observe},
