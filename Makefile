@@ -16,3 +16,8 @@ e2e:
 # Archives and checksums in dist/. Takes VERSION, PLATFORMS and DIST; see docs/install.md.
 dist:
 	scripts/dist
+
+# osproxy beside its peers. ARGS='-rounds 3 -time 1s json' runs one scenario; ARGS=-h lists them.
+.PHONY: bench
+bench:
+	bench/run $(ARGS)

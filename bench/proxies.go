@@ -1,0 +1,139 @@
+//go:build bench && linux
+
+package main
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/template"
+	"time"
+)
+
+//go:embed conf
+var peerConfigs embed.FS
+
+// proxy is one contender.
+type proxy struct {
+	*process
+	name, origin string
+	// route comes before every path but Keystone's. Only osproxy, which rewrites links, has one.
+	route   string
+	admin   string
+	idleMiB float64
+}
+
+func (p *proxy) url(path string) string {
+	if path == tokensPath && p.route != "" {
+		return p.origin + strings.TrimPrefix(path, "/identity")
+	}
+	return p.origin + p.route + path
+}
+
+// noHolding keeps the limiter at work, with room for every request.
+func noHolding() []string { return []string{"--rate=1000000/s", "--burst=1000000"} }
+
+// startField starts osproxy and then the peers.
+func (b *bench) startField() ([]*proxy, error) {
+	ours, err := b.startOsproxy("osproxy", noHolding()...)
+	if err != nil {
+		return nil, err
+	}
+	field := []*proxy{ours}
+	for _, name := range b.peers {
+		peer, err := b.startPeer(name)
+		if err != nil {
+			return nil, err
+		}
+		field = append(field, peer)
+	}
+	return field, nil
+}
+
+// startOsproxy starts it in front of the stand-in cloud.
+func (b *bench) startOsproxy(name string, flags ...string) (*proxy, error) {
+	p, err := b.startOsproxyAt(b.cloud.URL+"/identity/v3", b.cloud.CertFile, flags...)
+	if err != nil {
+		return nil, err
+	}
+	p.name, p.route = name, "/https_"+strings.ReplaceAll(b.cloud.Listener.Addr().String(), ":", "_")
+	return p, b.settle(p)
+}
+
+func (b *bench) startOsproxyAt(authURL, caFile string, flags ...string) (*proxy, error) {
+	listen, listenErr := freeAddress()
+	admin, adminErr := freeAddress()
+	if err := errors.Join(listenErr, adminErr); err != nil {
+		return nil, err
+	}
+	running, err := b.startPinned(listen, slices.Concat([]string{
+		"osproxy", "serve", "--auth-url", authURL, "--upstream-ca", caFile, "--listen", listen, "--admin-listen", admin,
+		"--tls-cert", b.cloud.CertFile, "--tls-key", b.cloud.KeyFile, "--state-dir", "state",
+	}, flags))
+	return &proxy{process: running, origin: "https://" + listen, admin: "http://" + admin}, err
+}
+
+func (b *bench) startPinned(listen string, command []string) (*process, error) {
+	return b.start(listen, append([]string{"taskset", "-c", b.proxyCore}, command...)...)
+}
+
+func (b *bench) startPeer(name string) (*proxy, error) {
+	command, known := map[string][]string{
+		"caddy":   {"caddy", "run", "--config", b.dir + "/Caddyfile"},
+		"traefik": {"traefik", "--configFile", b.dir + "/traefik.yaml"},
+		"nginx":   {"nginx", "-p", ".", "-e", "stderr", "-c", b.dir + "/nginx.conf"},
+		"haproxy": {"haproxy", "-db", "-f", b.dir + "/haproxy.cfg"},
+	}[name]
+	if !known {
+		return nil, fmt.Errorf("no peer %q", name)
+	}
+	listen, err := freeAddress()
+	if err != nil {
+		return nil, err
+	}
+	if err := b.writePeerConfigs(listen); err != nil {
+		return nil, err
+	}
+	running, err := b.startPinned(listen, command)
+	if err != nil {
+		return nil, err
+	}
+	p := &proxy{process: running, name: name, origin: "https://" + listen}
+	return p, b.settle(p)
+}
+
+func (b *bench) writePeerConfigs(listen string) error {
+	configs, err := template.ParseFS(peerConfigs, "conf/*")
+	if err != nil {
+		return err
+	}
+	values := struct{ Listen, Upstream, CertFile, KeyFile, Dir string }{
+		listen, b.cloud.Listener.Addr().String(), b.cloud.CertFile, b.cloud.KeyFile, b.dir,
+	}
+	for _, config := range configs.Templates() {
+		var text strings.Builder
+		err := config.Execute(&text, values)
+		if err = errors.Join(err, os.WriteFile(filepath.Join(b.dir, config.Name()), []byte(text.String()), 0o600)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle waits for a first good answer. The memory in use then is what counts as idle.
+func (b *bench) settle(p *proxy) (err error) {
+	client := b.client(&http.Transport{DisableKeepAlives: true})
+	for range 100 {
+		if _, err = b.fetch(client, p.url(serverPath), document{token: user(0)}); err == nil {
+			p.idleMiB = p.mebibytes("VmRSS")
+			return nil
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return p.explain(fmt.Errorf("%s: %w", p.name, err))
+}
