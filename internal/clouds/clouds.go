@@ -23,12 +23,13 @@ type Cloud struct {
 
 	// setting is a closure, so that printing a Cloud shows no secret.
 	setting func(key string) string
+	keys    []string // of its entry
 }
 
 // Current returns the cloud named by OS_CLOUD, else that of the OS_* variables,
 // which also fill in what a named cloud leaves out. Any field may be empty.
 func Current(getenv func(string) string) (Cloud, error) {
-	name := strings.TrimSpace(getenv("OS_CLOUD"))
+	name := chosenName(getenv)
 	if name == "" {
 		return newCloud("", nil, getenv), nil
 	}
@@ -45,6 +46,8 @@ func Current(getenv func(string) string) (Cloud, error) {
 	return newCloud(name, files.settings(name), getenv), nil
 }
 
+func chosenName(getenv func(string) string) string { return strings.TrimSpace(getenv("OS_CLOUD")) }
+
 func newCloud(name string, entry tree, getenv func(string) string) Cloud {
 	setting := func(key string) string {
 		return cmp.Or(entry.setting(key), getenv("OS_"+strings.ToUpper(key)))
@@ -57,6 +60,7 @@ func newCloud(name string, entry tree, getenv func(string) string) Cloud {
 		Key:     expandHome(setting("key"), getenv),
 		Region:  setting("region_name"),
 		setting: setting,
+		keys:    slices.Sorted(maps.Keys(entry.with(entry.child("auth")))),
 	}
 }
 
@@ -67,7 +71,7 @@ func (f *Files) names() []string {
 // settings returns a cloud's entry on top of its profile, and under its region's values.
 func (f *Files) settings(name string) tree {
 	entry := f.merged.child("clouds").child(name)
-	entry = f.profiles.child(cmp.Or(entry.text("profile"), entry.text("cloud"))).with(entry)
+	entry = f.profile(entry).with(entry)
 	chosen := cmp.Or(f.getenv("OS_REGION_NAME"), entry.text("region_name"))
 	for _, region := range entry.regions() {
 		if chosen = cmp.Or(chosen, region.text("name")); chosen == region.text("name") {
@@ -76,6 +80,10 @@ func (f *Files) settings(name string) tree {
 	}
 	entry["region_name"] = scalar(chosen)
 	return entry
+}
+
+func (f *Files) profile(entry tree) tree {
+	return f.profiles.child(cmp.Or(entry.text("profile"), entry.text("cloud")))
 }
 
 // regions lists a cloud's regions, each as a mapping with a name.
@@ -105,4 +113,22 @@ func expandHome(path string, getenv func(string) string) string {
 		return filepath.Join(home(getenv), rest)
 	}
 	return path
+}
+
+// Warnings lists the settings that would take a client past the proxy, whatever its auth URL.
+func (c Cloud) Warnings(environ []string) []string {
+	var warnings []string
+	names := slices.Clone(c.keys)
+	for _, pair := range environ {
+		if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "OS_") && value != "" {
+			names = append(names, name)
+		}
+	}
+	for _, name := range names {
+		key := strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(name), "-", "_"), "os_")
+		if strings.HasSuffix(key, "endpoint_override") || slices.Contains([]string{"endpoint", "url", "storage_url", "image_url"}, key) {
+			warnings = append(warnings, fmt.Sprintf("%q names an endpoint, so requests to it bypass the proxy", name))
+		}
+	}
+	return warnings
 }

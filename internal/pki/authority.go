@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 const (
@@ -61,11 +63,28 @@ func (a authority) cannotSign(names []string) []string {
 	})
 }
 
-// issue makes a server certificate. Its key never leaves memory.
-func (a authority) issue(names []string) (*tls.Certificate, error) {
+// Ephemeral returns a server certificate with its key, and the CA that signed it,
+// as PEM. The CA's key is forgotten. It serves a proxy whose only client is told
+// what to trust, and so need not share, or fix the names of, the state folder's CA.
+func Ephemeral(cfg *config.Config) (pair, ca []byte, err error) {
+	names := slices.Concat(builtInNames(cfg))
+	issuer, err := newAuthority(names)
+	if err != nil {
+		return nil, nil, err
+	}
+	leaf, err := issuer.issue(names, 800*day) // macOS refuses more than 825
+	if err != nil {
+		return nil, nil, err
+	}
+	pair, err = encodePair(leaf)
+	return pair, encodeCertificate(issuer.Leaf.Raw), err
+}
+
+// issue makes a server certificate.
+func (a authority) issue(names []string, lifetime time.Duration) (*tls.Certificate, error) {
 	template := &x509.Certificate{
 		Subject:  pkix.Name{CommonName: "osproxy"},
-		NotAfter: time.Now().Add(leafLifetime),
+		NotAfter: time.Now().Add(lifetime),
 		KeyUsage: x509.KeyUsageDigitalSignature,
 	}
 	template.DNSNames, template.IPAddresses = splitNames(names)
@@ -83,7 +102,9 @@ func sign(template *x509.Certificate, issuer *tls.Certificate) (*tls.Certificate
 	}
 	template.NotBefore = time.Now().Add(-backdating)
 	template.BasicConstraintsValid = true
-	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	if template.ExtKeyUsage == nil {
+		template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, issuer.Leaf, key.Public(), issuer.PrivateKey)
 	if err != nil {
 		return nil, err

@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/gofrs/flock"
 )
 
-// Bundle returns the certificates in paths and the system's roots as PEM, each
-// once. A path that is empty or unreadable adds nothing, as it would for a client.
-func Bundle(paths ...string) []byte {
-	return join(append(readAll(paths), systemRoots()))
+// Bundle returns the certificates in own, those in paths and the system's roots as
+// PEM, each once. A path that is empty or unreadable adds nothing, as for a client.
+func Bundle(own []byte, paths ...string) []byte {
+	return join(slices.Concat([]file{{text: string(own)}}, readAll(paths), []file{systemRoots()}))
 }
 
 func readAll(paths []string) []file {
@@ -54,10 +55,14 @@ func join(files []file) []byte {
 //
 // Proxies for other clouds may share the folder. So each leaves its CAs in a
 // file, and holds a shared lock on it until it ends: bundle.pem has the CAs of
-// all that run, and forgets the rest. The caller closes the returned lock.
-func (f folder) publish(own []byte) (claim *flock.Flock, err error) {
-	claim = flock.New(f.path("tls", fmt.Sprintf("trust-%.8x.pem", sha256.Sum256(own))))
-	err = f.locked(func() error {
+// all that run, and forgets the rest. The lock that it returns, even with an
+// error, takes the place of claim.
+func (f folder) publish(own []byte, claim *flock.Flock) (*flock.Flock, error) {
+	err := f.locked(func() error {
+		if err := release(claim); err != nil {
+			return err
+		}
+		claim = flock.New(f.path("tls", fmt.Sprintf("trust-%.8x.pem", sha256.Sum256(own))))
 		// Written in place: a rename would take the file from under others' locks.
 		if old, _ := os.ReadFile(claim.Path()); string(old) != string(own) {
 			if err := os.WriteFile(claim.Path(), own, 0o600); err != nil {
@@ -71,12 +76,16 @@ func (f folder) publish(own []byte) (claim *flock.Flock, err error) {
 		if err != nil {
 			return err
 		}
-		return replaceFile(BundleFile(string(f)), Bundle(append([]string{f.caFile()}, claimed...)...), 0o644)
+		return replaceFile(BundleFile(string(f)), Bundle(nil, append([]string{f.caFile()}, claimed...)...), 0o644)
 	})
-	if err != nil {
-		return nil, errors.Join(err, claim.Close())
+	return claim, err
+}
+
+func release(claim *flock.Flock) error {
+	if claim == nil {
+		return nil
 	}
-	return claim, nil
+	return claim.Close()
 }
 
 // sweepClaims deletes the files of proxies that have ended, and returns the others.

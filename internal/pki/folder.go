@@ -3,8 +3,6 @@ package pki
 import (
 	"bytes"
 	"context"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -89,12 +87,11 @@ func (f folder) createAuthority(names []string) (authority, error) {
 	if err != nil {
 		return ca, fmt.Errorf("making a CA for %q: %w", names, err)
 	}
-	key, err := x509.MarshalPKCS8PrivateKey(ca.PrivateKey)
+	pair, err := encodePair(ca.Certificate)
 	if err != nil {
 		return ca, err
 	}
-	content := slices.Concat([]byte(keyFileHeader), encodeCertificate(ca.Leaf.Raw), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
-	return ca, replaceFile(f.keyFile(), content, 0o600)
+	return ca, replaceFile(f.keyFile(), append([]byte(keyFileHeader), pair...), 0o600)
 }
 
 // unusable describes a fault of the CA. Replacing it is left to the user, as clients trust it.

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -111,19 +112,18 @@ func (s *Server) SetUpstream(upstream config.Upstream) error {
 
 func (s *Server) writeBundles() error {
 	// UpstreamTLS trusts SSL_CERT_FILE as a part of the system's roots.
-	own := join(append(s.issuers(), readAll([]string{s.upstreamCA, os.Getenv("SSL_CERT_FILE")})...))
+	paths := slices.DeleteFunc([]string{s.upstreamCA, os.Getenv("SSL_CERT_FILE")}, func(path string) bool {
+		return path == BundleFile(string(s.folder)) || path == s.bundleCopy // or a bundle could never forget a CA
+	})
+	own := join(append(s.issuers(), readAll(paths)...))
 	if s.bundleCopy != "" {
-		bundle := join(append(readAll([]string{s.caFile}), file{text: string(own)}, systemRoots()))
-		if err := replaceFile(s.bundleCopy, bundle, 0o644); err != nil {
+		if err := replaceFile(s.bundleCopy, Bundle(own, s.caFile), 0o644); err != nil {
 			return fmt.Errorf("tls.bundle_file: %w", err)
 		}
 	}
-	claim, err := s.folder.publish(own)
-	switch {
-	case err == nil:
-		err = s.release()
-		s.claim = claim
-	case s.caFile == "": // clients have another way to trust us, and the folder may be read-only
+	var err error
+	if s.claim, err = s.folder.publish(own, s.claim); err != nil && s.caFile == "" {
+		// Clients have another way to trust us, and the folder may well be read-only.
 		s.log.Info("not writing bundle.pem", "error", err)
 		return nil
 	}
@@ -177,12 +177,5 @@ func (s *Server) Close() error {
 	s.stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.release()
-}
-
-func (s *Server) release() error {
-	if s.claim == nil {
-		return nil
-	}
-	return s.claim.Close()
+	return release(s.claim)
 }

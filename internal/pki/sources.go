@@ -37,7 +37,7 @@ func (s *Server) useBuiltIn(cfg *config.Config) error {
 				return nil
 			}
 		}
-		fresh, err := ca.issue(names)
+		fresh, err := ca.issue(names, leafLifetime)
 		if err != nil {
 			return fmt.Errorf("signing a certificate for %q: %w", names, err)
 		}

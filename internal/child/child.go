@@ -1,0 +1,113 @@
+// Package child runs a command as if nothing stood between it and its caller:
+// with the same terminal, signals and exit status. It also gives the command
+// files that end with this process.
+package child
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// Exit statuses of a command that did not start, as in a shell.
+const (
+	cannotRun = 126
+	notFound  = 127
+)
+
+// witnessDelay is how long the watchdog may take to report a signal.
+const witnessDelay = 200 * time.Millisecond
+
+// Status is how a command ended.
+type Status struct {
+	Code   int            // 128 + Signal after a signal
+	Signal syscall.Signal // that killed it, or 0
+}
+
+// Child is one command, and what it must not outlive.
+type Child struct {
+	watchdog *watchdog
+	files    stash
+	signals  chan os.Signal
+}
+
+// New prepares for a command. The program must answer WatchdogCommand with Watch.
+func New() (*Child, error) {
+	dog, err := startWatchdog()
+	if err != nil {
+		return nil, err
+	}
+	return &Child{watchdog: dog, signals: make(chan os.Signal, 8)}, nil
+}
+
+// File returns a path at which this user's processes can read content, until this process ends.
+func (c *Child) File(name string, content []byte) (string, error) {
+	return c.files.add(name, content, c.watchdog)
+}
+
+// Run runs the command to its end. Signals stay caught until Close, so that the caller can finish its work.
+func (c *Child) Run(args, environ []string) (Status, error) {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = environ, os.Stdin, os.Stdout, os.Stderr
+	catchSignals(c.signals)
+	// A closed standard error must not end the proxy. Ignoring the signal would be inherited.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if err := cmd.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return Status{Code: notFound}, err
+	} else if err != nil {
+		return Status{Code: cannotRun}, err
+	}
+	c.watchdog.tell(orders{PID: cmd.Process.Pid})
+	defer c.watchdog.tell(orders{PID: noProcess})
+
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	for {
+		select {
+		case received := <-c.signals:
+			// Ctrl-C reaches the command too, and at a second one Terraform quits without saving its state.
+			if !sharesGroup(cmd.Process.Pid) || !c.watchdog.saw(received) {
+				_ = cmd.Process.Signal(received) // it may have ended
+			}
+		case err := <-ended:
+			if cmd.ProcessState == nil {
+				return Status{Code: 1}, err
+			}
+			if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+				return Status{128 + int(status.Signal()), status.Signal()}, nil
+			}
+			return Status{Code: cmd.ProcessState.ExitCode()}, nil
+		}
+	}
+}
+
+// Close removes the files.
+func (c *Child) Close() error {
+	err := c.files.close()
+	c.watchdog.stop()
+	signal.Stop(c.signals)
+	return err
+}
+
+// Raise ends this process by the signal that killed the command, if it can: a
+// shell only leaves a loop on Ctrl-C if its child died of it.
+func (s Status) Raise() {
+	if s.Signal != syscall.SIGINT && s.Signal != syscall.SIGTERM && s.Signal != syscall.SIGHUP {
+		return
+	}
+	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(s.Signal) == nil {
+		time.Sleep(witnessDelay) // delivery is not instant
+	}
+}
+
+func catchSignals(into chan<- os.Signal) {
+	for _, s := range passedSignals() {
+		if !signal.Ignored(s) { // under nohup, the command must inherit that
+			signal.Notify(into, s)
+		}
+	}
+}
