@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -94,7 +95,8 @@ func (s *Server) open(options Options) (err error) {
 	}
 	s.closers = append(s.closers, records)
 	s.proxy, err = proxy.New(proxy.Options{
-		Config: cfg, UpstreamTLS: s.upstreamTLS, Store: records, Metrics: s.metrics, Log: s.log, AccessLog: options.AccessLog,
+		Config: cfg, UpstreamTLS: s.upstreamTLS, Store: records, Metrics: s.metrics, Log: s.log,
+		AccessLog: cmp.Or(options.AccessLog, io.Discard),
 	})
 	if err != nil {
 		return err
@@ -142,18 +144,7 @@ func (s *Server) Failed() <-chan error { return s.failed }
 func (s *Server) AuthURL() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	cfg := s.config
-	if cfg.PublicURL != "" {
-		return cfg.PublicURL + "/v3"
-	}
-	if cfg.TLS.Off {
-		return "http://" + s.listenAddr + "/v3"
-	}
-	host, port, _ := net.SplitHostPort(s.listenAddr)
-	if i := slices.IndexFunc(cfg.TLS.Names, func(name string) bool { return name[0] != '*' }); i >= 0 && !cfg.Loopback() {
-		host = cfg.TLS.Names[i]
-	}
-	return "https://" + net.JoinHostPort(host, port) + "/v3"
+	return s.config.ClientURL(s.listenAddr)
 }
 
 // AdminURL is empty when the admin port is off.
