@@ -9,7 +9,8 @@ import (
 // MaxUsers caps the values of each label that names a user or an account.
 const MaxUsers = 100
 
-// Paced counts a request that a limit "held" or "refused". user is name@domain
+// Paced counts a request that a limit "held" or "refused", or in observe mode
+// "would_hold" or "would_refuse". user is name@domain
 // as Keystone gave it, or empty for a request with no identity.
 func (m *Metrics) Paced(user, outcome string) {
 	m.users.paced.WithLabelValues(m.users.label(user), outcome).Inc()

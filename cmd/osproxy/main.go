@@ -55,6 +55,13 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		serveCommand(),
 		probeCommand(),
+		execCommand(), watchdogCommand(),
+		envCommand(),
+		doctorCommand(),
+		demoCommand(),
+		statusCommand(),
+		releaseCommand(),
+		forgetCommand(),
 	)
 	return root
 }

@@ -30,7 +30,6 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 
 func (s *Server) shutdown(ctx context.Context) error {
 	s.draining.Store(true)
-	s.proxy.Drain()
 	if s.admin != nil {
 		defer s.admin.Close()
 	}
