@@ -60,8 +60,10 @@ func (b bench) through(t *testing.T, call fix.Call, body string) string {
 }
 
 func newCall(service, method, path string) fix.Call {
+	request := httptest.NewRequest(method, "https://cloud.test"+path, nil)
+	request.URL.Opaque = request.URL.Path // as the proxy sets it, which hides the host from String
 	return fix.Call{
-		Request: httptest.NewRequest(method, "https://cloud.test"+path, nil), Replayable: true,
+		Request: request, Replayable: true,
 		Service: service, UserID: "alice", ProjectID: "demo", Deadline: time.Now().Add(25 * time.Second),
 	}
 }

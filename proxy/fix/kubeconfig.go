@@ -47,7 +47,7 @@ func (s *Set) keepKubeconfig(call Call, send func() (*http.Response, error)) (*h
 	ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
 	defer cancel()
 	offer := entry{
-		request:  []string{call.UserID, call.ProjectID, r.Method, r.URL.String(), string(call.Body)},
+		request:  []string{call.UserID, call.ProjectID, r.Method, r.URL.Host, r.URL.Path, r.URL.RawQuery, string(call.Body)},
 		cluster:  clusterCertPath.FindStringSubmatch(r.URL.Path)[1],
 		text:     text,
 		keepTill: fresh.renewAt,
