@@ -22,6 +22,9 @@ import (
 
 const pollInterval = time.Second
 
+// NoBundle, as tls.bundle_file, is for a private proxy: it writes no bundle, not even bundle.pem.
+const NoBundle = os.DevNull
+
 // Server keeps the listener's certificate and the bundle current.
 type Server struct {
 	log        *slog.Logger
@@ -84,10 +87,13 @@ func (s *Server) CAFile() string { return s.caFile }
 func (s *Server) BundleFile() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.claim == nil {
+	switch {
+	case s.claim != nil:
+		return BundleFile(string(s.folder))
+	case s.bundleCopy != NoBundle:
 		return s.bundleCopy
 	}
-	return BundleFile(string(s.folder))
+	return ""
 }
 
 // SetUpstream follows a reloaded config: the bundle gets the upstream's CA, and
@@ -111,6 +117,9 @@ func (s *Server) SetUpstream(upstream config.Upstream) error {
 }
 
 func (s *Server) writeBundles() error {
+	if s.bundleCopy == NoBundle {
+		return nil
+	}
 	// UpstreamTLS trusts SSL_CERT_FILE as a part of the system's roots.
 	paths := slices.DeleteFunc([]string{s.upstreamCA, os.Getenv("SSL_CERT_FILE")}, func(path string) bool {
 		return path == BundleFile(string(s.folder)) || path == s.bundleCopy // or a bundle could never forget a CA

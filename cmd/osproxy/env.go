@@ -1,0 +1,72 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/exports"
+	"github.com/osproxy/osproxy/internal/pki"
+)
+
+func envCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "env",
+		Short: "Print the settings that point a client at the proxy",
+		Long: `Print the settings that point a client at a proxy that runs with the same flags
+or config file. Nothing is written, and no secret is printed.`,
+		Example: `  eval "$(osproxy env)"
+  osproxy env --format fish | source
+  osproxy env --format powershell | Out-String | Invoke-Expression
+  OS_CLOUD=prod osproxy env --format clouds.yaml
+  osproxy env --format cloud.conf --public-url https://osproxy.example.com --cacert /etc/ssl/osproxy.pem`,
+		Args: cobra.NoArgs,
+	}
+	format := cmd.Flags().String("format", "sh", "`name` of the output: "+strings.Join(exports.Formats(), ", "))
+	caFile := cmd.Flags().String("cacert", "", "the CA `file` as the client sees it; empty for none (default: the proxy's bundle)")
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(exports.Formats(), cobra.ShellCompDirectiveNoFileComp))
+	source := config.Bind(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := source.Load(withoutCloud)
+		if err != nil {
+			return err
+		}
+		target := exports.Target{AuthURL: exports.AuthURL(cfg, config.Dialable(cfg.Listen))}
+		switch {
+		case cmd.Flags().Changed("cacert"):
+			target.CAFile = *caFile
+		case !cfg.TLS.Off:
+			target.CAFile = cmp.Or(cfg.TLS.BundleFile, pki.BundleFile(cfg.StateDir))
+			if _, err := os.Stat(target.CAFile); err != nil {
+				_, _ = fmt.Fprintf(cmd.ErrOrStderr(), "osproxy: warning: %s does not exist until `osproxy serve` has run; for a proxy elsewhere, pass --cacert\n", target.CAFile)
+			}
+		}
+		text, err := target.Render(*format, os.Getenv)
+		if err != nil {
+			return err
+		}
+		if os.Getenv("OS_CLOUD") != "" && strings.Contains(text, "OS_AUTH_URL") {
+			_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "osproxy: warning: with OS_CLOUD set, Terraform and openstacksdk ignore OS_AUTH_URL: use --format clouds.yaml, or `osproxy exec`")
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), text)
+		return err
+	}
+	return cmd
+}
+
+// withoutCloud is os.Getenv for settings in which the cloud plays no part. The
+// shell may name none, or hold the exports of an earlier run.
+func withoutCloud(name string) string {
+	switch name {
+	case "OS_CLOUD":
+		return ""
+	case "OS_AUTH_URL":
+		return "https://cloud.invalid"
+	}
+	return os.Getenv(name)
+}

@@ -1,0 +1,152 @@
+//go:build e2e
+
+package exec_test
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/osproxy/osproxy/e2e/harness"
+)
+
+// counter prints each signal that it gets, until one is TERM.
+const counter = `
+import os, signal
+watched = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+signal.pthread_sigmask(signal.SIG_BLOCK, watched)
+print("ready", os.environ["OS_CLIENT_CONFIG_FILE"], flush=True)
+while (got := signal.sigwait(watched)) != signal.SIGTERM:
+    print(got.name, flush=True)
+print("stopped", flush=True)
+raise SystemExit(7)`
+
+func nobody() harness.User {
+	return harness.User{Name: "nobody", Password: harness.UniqueName("secret")}
+}
+
+func await(t *testing.T, p *harness.Process, text string, times int) {
+	t.Helper()
+	harness.Eventually(t, text, func() bool { return strings.Count(p.Stdout(t), text) >= times })
+}
+
+// settle leaves time for the watchdog to start, and for a second copy of a signal to arrive.
+func settle() { time.Sleep(600 * time.Millisecond) }
+
+func TestEachSignalArrivesOnce(t *testing.T) {
+	t.Parallel()
+	p := withCloud(t, nobody()).start(t, "exec", "python3", "-c", counter)
+	await(t, p, "ready", 1)
+	settle()
+	harness.Check(t, syscall.Kill(-p.PID(), syscall.SIGINT)) // to the group, as a terminal or a CI runner does
+	await(t, p, "SIGINT", 1)
+	settle()
+	p.Signal(t, syscall.SIGHUP)
+	await(t, p, "SIGHUP", 1)
+	p.Signal(t, syscall.SIGINT)
+	await(t, p, "SIGINT", 2)
+	p.Signal(t, syscall.SIGTERM)
+	if result := p.Wait(t); result.Code != 7 || !strings.HasSuffix(result.Stdout, "\nSIGINT\nSIGHUP\nSIGINT\nstopped\n") || strings.Count(result.Stdout, "SIGINT") != 2 {
+		t.Errorf("exit code %d, want 7, after:\n%s", result.Code, result.Stdout)
+	}
+}
+
+func TestTheTerminalIsTheCommands(t *testing.T) {
+	t.Parallel()
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	harness.Check(t, err)
+	defer keyboard.Close()
+	harness.Check(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
+	harness.Check(t, err)
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
+	harness.Check(t, err)
+	defer terminal.Close()
+
+	answer := harness.WriteFile(t, "answer", "")
+	cmd := exec.CommandContext(t.Context(), harness.Binary(t), "exec", "sh", "-c", `test -t 0 -a -t 1 -a -t 2 && read line </dev/tty && echo "$line" >"$0" && exec sleep 60`, answer)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = withCloud(t, nobody()).env, terminal, terminal, terminal
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	harness.Check(t, cmd.Start())
+	_, err = keyboard.WriteString("yes\n")
+	harness.Check(t, err)
+	harness.Eventually(t, "the typed line", func() bool { return harness.ReadFile(t, answer) == "yes\n" })
+	_, err = keyboard.WriteString("\x03")
+	harness.Check(t, err)
+	if err := cmd.Wait(); err == nil || err.Error() != "signal: interrupt" {
+		t.Errorf("after Ctrl-C: %v, want death by SIGINT, as the command's", err)
+	}
+}
+
+func TestExitStatus(t *testing.T) {
+	t.Parallel()
+	s := withCloud(t, nobody())
+	for want, args := range map[int][]string{
+		0: {"true"}, 3: {"sh", "-c", "exit 3"}, 137: {"sh", "-c", "kill -9 $$"},
+		126: {s.write(t, "not-executable", "")}, 127: {"osproxy-no-such-command"},
+	} {
+		if result := s.osproxy(t, append([]string{"exec", "--"}, args...)...); result.Code != want || result.Stdout != "" {
+			t.Errorf("%q: exit code %d, want %d\n%s%s", args, result.Code, want, result.Stdout, result.Stderr)
+		}
+	}
+}
+
+func TestKillLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	user := nobody()
+	s := withCloud(t, user)
+	secure := filepath.Join(s.home, ".config/openstack/secure.yaml")
+	before := harness.ReadFile(t, secure)
+	p := s.start(t, "exec", "python3", "-c", counter)
+	await(t, p, "\n", 1)
+	copied := strings.Fields(p.Stdout(t))[1]
+	wantText(t, harness.ReadFile(t, copied), user.Password)
+
+	p.Signal(t, syscall.SIGKILL)
+	await(t, p, "stopped", 1)
+	wantText(t, p.Wait(t).Stderr, "the proxy was killed")
+	if _, err := os.Stat(copied); err == nil || harness.ReadFile(t, secure) != before {
+		t.Errorf("%s is still there, or secure.yaml changed", copied)
+	}
+	harness.Check(t, filepath.WalkDir(s.home, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && path != secure {
+			if text := harness.ReadFile(t, path); strings.Contains(text, user.Password) || strings.Contains(text, "PRIVATE KEY") {
+				t.Errorf("%s holds a secret", path)
+			}
+		}
+		return err
+	}))
+}
+
+// BenchmarkExec reports what exec adds to a command, from its start to its exit.
+func BenchmarkExec(b *testing.B) {
+	for name, s := range map[string]shell{
+		"variables":   newShell(b, harness.BareEnv(b)).with("OS_AUTH_URL="+harness.FindLab(b).AuthURL, "OS_CACERT="+harness.FindLab(b).CAFile),
+		"clouds.yaml": withCloud(b, nobody()),
+	} {
+		timed := func(args ...string) time.Duration {
+			cmd, start := exec.Command(args[0], args[1:]...), time.Now()
+			cmd.Env, cmd.Dir = s.env, s.home
+			if out, err := cmd.CombinedOutput(); err != nil {
+				b.Fatalf("%v: %s", err, out)
+			}
+			return time.Since(start)
+		}
+		binary := harness.Binary(b)
+		b.Run(name, func(b *testing.B) {
+			var added time.Duration
+			for b.Loop() {
+				added += timed(binary, "exec", "--", "true") - timed("true")
+			}
+			b.ReportMetric(added.Seconds()*1000/float64(b.N), "added-ms/op")
+		})
+	}
+}

@@ -1,0 +1,62 @@
+package doctor
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode"
+)
+
+type verdict string
+
+const (
+	passed  verdict = "ok"
+	skipped verdict = "skip"
+	warned  verdict = "warn"
+	failed  verdict = "FAIL"
+)
+
+// finding is the outcome of one check.
+type finding struct {
+	verdict verdict
+	detail  string
+	fix     string // empty if detail holds it
+}
+
+func failure(err error) finding { return finding{verdict: failed, detail: err.Error()} }
+
+// expiring is ok, or a warning for a certificate near its end.
+func expiring(detail string, expiry time.Time) finding {
+	if expiry.IsZero() {
+		return finding{verdict: passed, detail: detail}
+	}
+	detail += ", certificate valid until " + expiry.Format(time.DateOnly)
+	if time.Until(expiry) < 7*24*time.Hour {
+		return finding{warned, detail, "renew the certificate"}
+	}
+	return finding{verdict: passed, detail: detail}
+}
+
+// report prints findings as they come.
+type report struct {
+	out      io.Writer
+	failures int
+}
+
+// add prints a finding, and says whether the checks that depend on it may run.
+func (r *report) add(subject string, f finding) bool {
+	_, _ = fmt.Fprintf(r.out, "%-4s  %s: %s\n", f.verdict, printable(subject), printable(f.detail))
+	if f.fix != "" {
+		_, _ = fmt.Fprintf(r.out, "      fix: %s\n", printable(f.fix))
+	}
+	if f.verdict == failed {
+		r.failures++
+	}
+	return f.verdict == passed || f.verdict == warned
+}
+
+// printable keeps what a server said from steering the terminal.
+func printable(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+}
