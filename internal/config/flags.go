@@ -2,38 +2,36 @@ package config
 
 import (
 	"fmt"
-	"reflect"
 	"strings"
 
 	"github.com/spf13/pflag"
 )
 
-type flagSpec struct{ name, key, usage string }
+type flagSpec struct{ name, key, argument, usage string }
 
-// The word in back quotes is what --help shows as the flag's argument.
 func flagSpecs() []flagSpec {
 	return []flagSpec{
-		{"auth-url", "upstream.auth_url", "the cloud's Keystone `URL` (default: from OS_CLOUD, else OS_AUTH_URL)"},
-		{"upstream-ca", "upstream.ca_file", "CA `file` to trust beside the system's (default: from OS_CLOUD, else OS_CACERT)"},
-		{"listen", "listen", "`address` to serve clients on"},
-		{"admin-listen", "admin_listen", "`address` for /metrics, /healthz and /readyz, or off"},
-		{"public-url", "public_url", "the `URL` that clients reach the proxy by (default: the name that each used)"},
-		{"tls-cert", "tls.cert_file", "certificate `file` to serve (default: from the built-in CA)"},
-		{"tls-key", "tls.key_file", "private key `file` for --tls-cert, unless that holds it too"},
-		{"tls-name", "tls.names", "a further DNS `name` or address for the certificate; repeatable"},
-		{"tls-off", "tls.off", "serve plain HTTP; only on a loopback listener"},
-		{"state-dir", "state_dir", "`folder` for the CA and the guard's records (default: $XDG_STATE_HOME/osproxy)"},
-		{"store", "store", "redis:// or rediss:// `URL` of a store that replicas share (default: the state folder)"},
-		{"store-password-file", "store_password_file", "`file` that holds the store's password"},
-		{"rate", "limits.rate", "request `rate` per user: 50/s, 600/m or off"},
-		{"burst", "limits.burst", "`number` of requests that a user may send at once"},
-		{"max-wait", "limits.max_wait", "longest `time` to hold a request; 0 answers 429 at once"},
-		{"lockout-threshold", "lockout.threshold", "`number` of failed logins at which the cloud locks an account"},
-		{"fix", "fixes", "turn on a `fix`: delete-in-use, port-order or kubeconfig; repeatable"},
-		{"mode", "mode", "`mode`: enforce, or observe to only report what would be held"},
-		{"log-level", "log.level", "`level`: debug, info, warn or error"},
-		{"log-format", "log.format", "`format`: text or json"},
-		{"access-log", "log.access", "write one JSON line for each request"},
+		{"auth-url", "upstream.auth_url", "URL", "the cloud's Keystone URL (default: from OS_CLOUD, else OS_AUTH_URL)"},
+		{"upstream-ca", "upstream.ca_file", "file", "CA file to trust beside the system's (default: from OS_CLOUD, else OS_CACERT)"},
+		{"listen", "listen", "address", "address to serve clients on"},
+		{"admin-listen", "admin_listen", "address", "address for /metrics, /healthz and /readyz, or off"},
+		{"public-url", "public_url", "URL", "the URL that clients reach the proxy by (default: the name that each used)"},
+		{"tls-cert", "tls.cert_file", "file", "certificate file to serve (default: from the built-in CA)"},
+		{"tls-key", "tls.key_file", "file", "private key file for --tls-cert, unless that holds it too"},
+		{"tls-name", "tls.names", "name", "a further DNS name or address for the certificate; repeatable"},
+		{"tls-off", "tls.off", "bool", "serve plain HTTP; only on a loopback listener"},
+		{"state-dir", "state_dir", "folder", "folder for the CA and the guard's records (default: $XDG_STATE_HOME/osproxy)"},
+		{"store", "store", "URL", "redis:// or rediss:// URL of a store that replicas share (default: the state folder)"},
+		{"store-password-file", "store_password_file", "file", "file that holds the store's password"},
+		{"rate", "limits.rate", "rate", "request rate per user: 50/s, 600/m or off"},
+		{"burst", "limits.burst", "number", "number of requests that a user may send at once"},
+		{"max-wait", "limits.max_wait", "time", "longest time to hold a request; 0 answers 429 at once"},
+		{"lockout-threshold", "lockout.threshold", "number", "number of failed logins at which the cloud locks an account"},
+		{"fix", "fixes", "fix", "turn on a fix: delete-in-use, port-order or kubeconfig; repeatable"},
+		{"mode", "mode", "mode", "enforce, or observe to only report what would be held"},
+		{"log-level", "log.level", "level", "debug, info, warn or error"},
+		{"log-format", "log.format", "format", "text or json"},
+		{"access-log", "log.access", "bool", "write one JSON line for each request"},
 	}
 }
 
@@ -48,20 +46,20 @@ func flagFor(key string) string {
 
 // Bind adds --config and the settings' flags to a command.
 func Bind(flags *pflag.FlagSet) *Source {
-	source := &Source{flags: map[string]*flagValue{}}
+	source := &Source{path: flagValue{argument: "file"}, flags: map[string]*flagValue{}}
 	flags.SortFlags = false
-	flags.StringVar(&source.path, "config", "", "YAML `file` of settings; flags and OSPROXY_* variables override it")
+	flags.Var(&source.path, "config", "YAML file of settings; flags and OSPROXY_* variables override it")
 
 	defaults := Default()
 	keys := defaults.keys()
 	for _, spec := range flagSpecs() {
 		k, _ := find(keys, spec.key)
-		value := &flagValue{kind: k.field.Kind()}
+		value := &flagValue{argument: spec.argument, list: k.isList()}
 		if !k.field.IsZero() {
 			value.text = fmt.Sprint(k.field.Interface())
 		}
 		flag := flags.VarPF(value, spec.name, "", spec.usage)
-		if value.kind == reflect.Bool {
+		if spec.argument == "bool" {
 			flag.NoOptDefVal = "true"
 		}
 		source.flags[spec.key] = value
@@ -72,13 +70,14 @@ func Bind(flags *pflag.FlagSet) *Source {
 // A flagValue only keeps its text. It is parsed with the other sources, since
 // pflag's own errors repeat the value, which may hold a password.
 type flagValue struct {
-	kind  reflect.Kind
-	text  string
-	given bool
+	argument string
+	list     bool
+	text     string
+	given    bool
 }
 
 func (f *flagValue) Set(text string) error {
-	if f.given && f.kind == reflect.Slice {
+	if f.given && f.list {
 		text = f.text + "," + text
 	}
 	f.text, f.given = strings.TrimSpace(text), true
@@ -87,4 +86,4 @@ func (f *flagValue) Set(text string) error {
 
 func (f *flagValue) String() string { return f.text }
 
-func (f *flagValue) Type() string { return f.kind.String() }
+func (f *flagValue) Type() string { return f.argument }

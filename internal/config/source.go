@@ -13,7 +13,7 @@ import (
 // Source is where a command's settings come from. It can be loaded again, but
 // not by two goroutines at once.
 type Source struct {
-	path  string
+	path  flagValue
 	flags map[string]*flagValue // by key
 	// piped is the text of a file that can be read only once.
 	piped []byte
@@ -56,7 +56,7 @@ type draft struct {
 
 func (s *Source) read(getenv func(string) string) (*draft, error) {
 	d := &draft{Config: Default(), origins: map[string]string{}}
-	if path := cmp.Or(s.path, getenv("OSPROXY_CONFIG")); path != "" {
+	if path := cmp.Or(s.path.text, getenv("OSPROXY_CONFIG")); path != "" {
 		path = expandHome(path, getenv)
 		text, err := s.readFile(path)
 		if err != nil {
