@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"encoding/binary"
+	"errors"
 	"math"
 	"runtime"
 	"sync"
@@ -16,15 +17,19 @@ import (
 var luaBuckets string
 
 const (
-	// bucketTimeout is all that a slow server can add to a request.
+	// bucketTimeout is how long the server gets to answer a batch.
 	bucketTimeout = 100 * time.Millisecond
 	// bucketRest is how long calls fail at once after a failure.
 	bucketRest = time.Second
 	// batchCharges keeps one script call, during which the server does nothing else, near a millisecond.
 	batchCharges = 256
+	// maxBatches bounds the wait behind a server that answers in time, but too slowly for the load.
+	maxBatches = 8
 
 	refund = -time.Microsecond // as a request's longest wait
 )
+
+var errBacklog = errors.New("too many requests are waiting for it")
 
 // buckets has one script call in flight. Requests that arrive meanwhile share
 // the next, so the busier a replica is, the less each request costs.
@@ -43,7 +48,6 @@ type buckets struct {
 
 // batch is the arguments of one script call, and its reply once done is closed.
 type batch struct {
-	deadline          time.Time
 	keys              []string
 	keyIndex          map[string]int // from 1, as in Lua
 	packed            []byte
@@ -100,8 +104,10 @@ func (b *buckets) enqueue(charges []Charge, maxWait time.Duration) (joined *batc
 	}
 	b.failure = nil
 	if len(b.queue) == 0 || b.queue[len(b.queue)-1].charges >= batchCharges {
+		if len(b.queue) == maxBatches {
+			return nil, 0, named(b.link.name, errBacklog)
+		}
 		b.queue = append(b.queue, &batch{
-			deadline: time.Now().Add(b.timeout),
 			keyIndex: map[string]int{},
 			packed:   make([]byte, 0, 512),
 			done:     make(chan struct{}),
@@ -148,7 +154,7 @@ func (b *buckets) send() {
 		if next == nil {
 			return
 		}
-		ctx, cancel := context.WithDeadline(context.Background(), next.deadline)
+		ctx, cancel := withPatience(b.timeout)
 		next.reply, next.err = b.link.evalInts(ctx, b.script, 2*next.requests, next.keys, valkey.BinaryString(next.packed))
 		cancel()
 		if next.err != nil {

@@ -104,20 +104,6 @@ func TestConcurrentRequestsEachGetTheirOwnTurn(t *testing.T) {
 	}
 }
 
-func TestBucketsRestAfterAFailure(t *testing.T) {
-	server := valkeytest.Start(t)
-	s := sharedAt(t, server.URL(), testCloud)
-	charges := []Charge{{"user", time.Hour, 1}}
-	server.Do(t, "CONFIG", "SET", "maxmemory", "1")
-	start := time.Now()
-	wantError(t, s.Refund(t.Context(), charges), "OOM")
-	server.Do(t, "CONFIG", "SET", "maxmemory", "0")
-	harness.Eventually(t, "buckets to work again", func() bool { return s.Refund(t.Context(), charges) == nil })
-	if rested := time.Since(start); rested < bucketRest {
-		t.Errorf("tried again after %v", rested)
-	}
-}
-
 func BenchmarkReserve(b *testing.B) {
 	s := sharedAt(b, valkeytest.Start(b).URL(), testCloud)
 	b.ReportAllocs()

@@ -98,8 +98,8 @@ func (l *link) do(ctx context.Context, send exchange) (valkey.ValkeyResult, erro
 	case <-l.tried:
 	case <-ctx.Done():
 	}
-	if err := ctx.Err(); err != nil {
-		return none, named(l.name, err)
+	if ctx.Err() != nil {
+		return none, named(l.name, context.Cause(ctx))
 	}
 	conn := l.current.Load()
 	if conn.alive.Err() != nil {
@@ -113,7 +113,7 @@ func (l *link) do(ctx context.Context, send exchange) (valkey.ValkeyResult, erro
 	case result := <-answer:
 		return result, named(l.name, result.Error())
 	case <-ctx.Done():
-		return none, fmt.Errorf("%s did not answer in time: %w", l.name, ctx.Err())
+		return none, fmt.Errorf("%s did not answer in time: %w", l.name, context.Cause(ctx))
 	}
 }
 
