@@ -1,0 +1,40 @@
+//go:build e2e
+
+package replicas
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/osproxy/osproxy/e2e/harness"
+)
+
+func TestThreeReplicasAdmitOneLimit(t *testing.T) {
+	t.Parallel()
+	const rate, burst, maxWait, offered = 5, 10, 2, 60
+	lab := harness.FindLab(t)
+	f := startFleet(t, lab.Target, 3, "--rate=5/s", "--burst=10", "--max-wait=2s")
+	for name, replicas := range map[string][]*harness.Proxy{"spread evenly": f.replicas, "all to one": f.replicas[:1]} {
+		t.Run(name, func(t *testing.T) {
+			var statuses map[int]int
+			var elapsed time.Duration
+			// On a starved machine the store can miss its deadline. Such a round says nothing of sharing.
+			harness.Eventually(t, "a round with no fallback", func() bool {
+				send := listRegions(t, lab.As(lab.NewUser(t)).RawLogin(t).Expect(t, http.StatusCreated).Token())
+				before := f.fallbacks(t)
+				start := time.Now()
+				statuses = atOnce(replicas, offered, send)
+				elapsed = time.Since(start)
+				return f.fallbacks(t) == before
+			})
+			// Nothing is refused before the burst and the whole wait are booked, and nothing is admitted ahead of its turn.
+			least, most := float64(burst+rate*maxWait), burst+rate*elapsed.Seconds()
+			admitted := statuses[http.StatusOK]
+			t.Logf("admitted %d in %v; the limit allows %.0f to %.0f", admitted, elapsed, least, most)
+			if float64(admitted) < 0.9*least || float64(admitted) > 1.1*most || admitted+statuses[http.StatusTooManyRequests] != offered {
+				t.Errorf("got %v", statuses)
+			}
+		})
+	}
+}
