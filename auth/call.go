@@ -36,11 +36,30 @@ type Call struct {
 // Recognise finds the requests that check a password, however a server in
 // front of Keystone might come to read their decoded path.
 func Recognise(method, decodedPath string) Call {
-	post, patch := strings.EqualFold(method, http.MethodPost), strings.EqualFold(method, http.MethodPatch)
-	if !post && !patch {
+	post := strings.EqualFold(method, http.MethodPost)
+	if !post && !strings.EqualFold(method, http.MethodPatch) {
 		return Call{}
 	}
-	segments := segmentsOf(decodedPath)
+	// Each server on the way may decode once more, and may then see a query.
+	for range 3 {
+		beforeQuery := decodedPath[:strings.IndexAny(decodedPath+"?", "?#\x00")]
+		for _, reading := range []string{decodedPath, beforeQuery} {
+			if call := recognise(post, reading); call.Kind != NotGuarded {
+				return call
+			}
+		}
+		again, err := url.PathUnescape(decodedPath)
+		if err != nil || again == decodedPath {
+			break
+		}
+		decodedPath = again
+	}
+	return Call{}
+}
+
+func recognise(post bool, plainPath string) Call {
+	// A Python pattern's $ also matches before a final newline.
+	segments := strings.Split(path.Clean("/"+strings.TrimRightFunc(plainPath, isBlank)), "/")
 	last := len(segments) - 1
 	endsWith := func(words ...string) bool {
 		return len(segments) >= len(words) && slices.EqualFunc(segments[len(segments)-len(words):], words, func(segment, word string) bool {
@@ -55,26 +74,12 @@ func Recognise(method, decodedPath string) Call {
 		return Call{LoginV2, http.MethodPost, "/v2.0/tokens", ""}
 	case post && endsWith("v3", "users", "*", "password"):
 		return Call{ChangeV3, http.MethodPost, "/v3/users/" + url.PathEscape(segments[last-1]) + "/password", segments[last-1]}
-	case patch && endsWith("v2.0", "OS-KSCRUD", "users", "*"):
+	case !post && endsWith("v2.0", "OS-KSCRUD", "users", "*"):
 		return Call{ChangeV2, http.MethodPatch, "/v2.0/OS-KSCRUD/users/" + url.PathEscape(segments[last]), segments[last]}
-	case patch && endsWith("v3", "users", "*"):
+	case !post && endsWith("v3", "users", "*"):
 		return Call{UserUpdate, http.MethodPatch, "/v3/users/" + url.PathEscape(segments[last]), segments[last]}
 	}
 	return Call{}
-}
-
-func segmentsOf(decodedPath string) []string {
-	// Each server on the way may decode once more.
-	for range 3 {
-		if again, err := url.PathUnescape(decodedPath); err == nil {
-			decodedPath = again
-		}
-	}
-	if end := strings.IndexAny(decodedPath, "?#\x00"); end >= 0 {
-		decodedPath = decodedPath[:end]
-	}
-	// A Python pattern's $ also matches before a final newline.
-	return strings.Split(path.Clean("/"+strings.TrimRightFunc(decodedPath, isBlank)), "/")
 }
 
 func isBlank(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) }

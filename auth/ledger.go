@@ -114,7 +114,7 @@ func (l *ledger) save(ctx context.Context, key string, change edit) error {
 	err := l.store.Update(ctx, accountsTable, key, func(old []byte, now time.Time) (_ []byte, err error) {
 		known, _ = l.memory.GetIfPresent(key)
 		saved.encoded, saved.stamp, err = revise(key, old, now.UTC(), func(r *Record) {
-			known.restore(r, old)
+			known.restore(r, old, now.UTC())
 			change(r, now.UTC(), false)
 		})
 		return saved.encoded, err
@@ -132,7 +132,7 @@ func (l *ledger) save(ctx context.Context, key string, change edit) error {
 }
 
 // restore puts back what the stored record should hold and does not.
-func (m memo) restore(r *Record, stored []byte) {
+func (m memo) restore(r *Record, stored []byte, now time.Time) {
 	if m.encoded == nil || bytes.Equal(m.encoded, stored) {
 		return
 	}
@@ -141,6 +141,7 @@ func (m memo) restore(r *Record, stored []byte) {
 	case err != nil:
 	case stored == nil, known.Born.Equal(r.Born) && known.Stamp.After(r.Stamp) && !m.unsaved:
 		*r = *known
+		r.Born = now // another replica may know more, and will see by this that it must add it
 	case !known.Born.Equal(r.Born), m.unsaved:
 		r.absorb(known)
 	}

@@ -47,7 +47,8 @@ func (p Policy) Settle(r *Record, t Try, outcome Outcome, now time.Time) {
 	}
 	ended := r.tick(now)
 	// Only observe mode goes past the threshold, where Keystone stops counting too.
-	if len(r.spent(t.Spelling)) < p.Threshold && (r.user(t.Spelling) != nil || len(r.Attempts) < 2*maxStrangers) {
+	alike := count(r.Attempts, func(a Attempt) bool { return a.Spelling == t.Spelling })
+	if alike < p.Threshold && (r.user(t.Spelling) != nil || len(r.Attempts) < 2*maxStrangers) {
 		r.Attempts = append(r.Attempts, Attempt{ID: t.ID, Spelling: t.Spelling, Password: t.Password, Ended: ended, Lost: outcome == Lost})
 	}
 	if outcome == Lost || t.Step == FollowUp {

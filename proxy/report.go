@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -81,8 +82,9 @@ func (x *exchange) report() {
 // loggedPath cuts a path where a token may follow, as one does in v2.0. The
 // query, which may hold a signature, is never logged.
 func loggedPath(path string) string {
-	if i := strings.Index(path, "tokens/"); i >= 0 && i+len("tokens/") < len(path) {
-		return path[:i] + "tokens/..."
+	plain, _ := url.PathUnescape(path) // net/http has checked the escapes
+	if before, after, _ := strings.Cut(strings.ToLower(plain), "tokens/"); after != "" {
+		return before + "tokens/..."
 	}
 	return path
 }

@@ -146,7 +146,7 @@ func (bs *Brakes) Ease(lane Lane, sent time.Time) {
 		bs.lanes.Invalidate(lane)
 	case !sent.After(b.slowed):
 	case b.limitMet:
-		b.rate *= 1 + slowClimb*b.interval().Seconds()
+		b.rate *= 1 + slowClimb/max(b.rate, firstRate)
 	default:
 		b.rate = min(b.rate*fastClimb, highestRate)
 	}

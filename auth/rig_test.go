@@ -1,0 +1,222 @@
+package auth_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/osproxy/osproxy/auth"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/fakecloud"
+	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/metrics"
+)
+
+// flakyStore is a store in memory that can fail, fill up, or lose everything.
+type flakyStore struct {
+	mu      sync.Mutex
+	records map[string][]byte
+	founded time.Time
+	err     error
+	full    bool
+}
+
+func (s *flakyStore) change(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+}
+
+func (s *flakyStore) Update(_ context.Context, _, key string, change store.Change) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err != nil {
+		return s.err
+	}
+	value, err := change(s.records[key], time.Now())
+	if value != nil && s.full && s.records[key] == nil {
+		return store.ErrFull
+	}
+	if value != nil && err == nil {
+		s.records[key] = value
+	}
+	return err
+}
+
+func (s *flakyStore) Delete(_ context.Context, _, key string) error {
+	s.change(func() { delete(s.records, key) })
+	return nil
+}
+
+func (s *flakyStore) Each(_ context.Context, _ string, visit func([]byte, time.Time) error) (err error) {
+	var records map[string][]byte
+	s.change(func() { records = maps.Clone(s.records) })
+	for _, value := range records {
+		err = errors.Join(err, visit(value, time.Now()))
+	}
+	return err
+}
+
+func (s *flakyStore) Health(context.Context) (health store.Health, err error) {
+	s.change(func() { health, err = store.Health{Founded: s.founded, Now: time.Now()}, s.err })
+	return health, err
+}
+
+func (*flakyStore) Close() error { return nil }
+
+// rig is a guard between a client and the built-in Keystone, on a fake clock.
+type rig struct {
+	*testing.T
+	cloud   *fakecloud.Cloud
+	store   *flakyStore
+	config  *config.Config
+	guard   *auth.Guard
+	log     *bytes.Buffer
+	logger  *slog.Logger
+	bob     string
+	address string
+	// network carries each request, and may tamper with it.
+	network func(deliver func() *auth.Answer) (*auth.Answer, error)
+}
+
+func withRig(t *testing.T, options fakecloud.Options, test func(*rig)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		options.PasswordDelay = 250 * time.Millisecond
+		r := &rig{
+			T: t, cloud: fakecloud.New("https://cloud.test", options), store: &flakyStore{records: map[string][]byte{}},
+			config: new(config.Default()), log: &bytes.Buffer{}, address: "10.0.0.1", network: reliable,
+		}
+		r.logger = slog.New(slog.NewTextHandler(r.log, nil))
+		r.bob = r.cloud.AddUser(fakecloud.User{Name: "bob", Password: "right"})
+		r.restart()
+		test(r)
+	})
+}
+
+func reliable(deliver func() *auth.Answer) (*auth.Answer, error) { return deliver(), nil }
+
+func (r *rig) restart() {
+	r.guard = auth.NewGuard(r.config, r.store, metrics.New(prometheus.NewRegistry()), r.logger)
+}
+
+// replica is another process on the same store.
+func (r *rig) replica() *rig {
+	other := *r
+	other.restart()
+	return &other
+}
+
+func (r *rig) from(address string) *rig {
+	other := *r
+	other.address = address
+	return &other
+}
+
+func (r *rig) keystone(_ context.Context, request auth.Request) (*auth.Answer, error) {
+	return r.network(func() *auth.Answer {
+		req := httptest.NewRequest(request.Method, "/identity"+request.Path+"?"+request.Query, bytes.NewReader(request.Body))
+		req.Header = request.Header.Clone()
+		w := httptest.NewRecorder()
+		r.cloud.ServeHTTP(w, req)
+		return &auth.Answer{Status: w.Code, Header: w.Header(), Body: w.Body.Bytes()}
+	})
+}
+
+// post returns the answer that a client would see. The guard's own have the header Local.
+func (r *rig) post(path, body string, header ...string) *auth.Answer {
+	r.Helper()
+	headers := http.Header{"Content-Type": {"application/json"}}
+	for i := 0; i < len(header); i += 2 {
+		headers.Set(header[i], header[i+1])
+	}
+	login, err := auth.ReadLogin(auth.Recognise(http.MethodPost, path), "", headers, []byte(body))
+	if err != nil {
+		r.Fatal(err)
+	}
+	login.Client = auth.NewClient(r.address, "test-client")
+	answer, err := r.guard.Login(r.Context(), login, r.keystone)
+	if local, ok := errors.AsType[*apierror.Error](err); ok {
+		return &auth.Answer{Status: local.Status, Header: http.Header{"Local": {local.Message}}}
+	} else if err != nil {
+		return &auth.Answer{Status: http.StatusBadGateway}
+	}
+	return answer
+}
+
+const (
+	tokensPath = "/v3/auth/tokens"
+	byName     = `"name":"bob","domain":{"name":"Default"}`
+)
+
+func v3(user, password, project string) string {
+	return fmt.Sprintf(`{"auth":{"identity":{"methods":["password"],"password":{"user":{%s,"password":%q}}},
+		"scope":{"project":{"name":%q,"domain":{"id":"default"}}}}}`, user, password, project)
+}
+
+func (r *rig) login(password string) *auth.Answer {
+	return r.post(tokensPath, v3(byName, password, "demo"))
+}
+
+// expect logs in with each password in turn, given as password=status.
+func (r *rig) expect(script string) {
+	r.Helper()
+	for step := range strings.FieldsSeq(script) {
+		password, want, _ := strings.Cut(step, "=")
+		if answer := r.login(password); fmt.Sprint(answer.Status) != want {
+			r.Fatalf("in %q: %s got %d %s", script, step, answer.Status, answer.Header.Get("Local"))
+		}
+	}
+}
+
+func (r *rig) wantStatus(answer *auth.Answer, want int) *auth.Answer {
+	r.Helper()
+	if answer.Status != want {
+		r.Fatalf("got %d %s%s, want %d", answer.Status, answer.Header.Get("Local"), answer.Body, want)
+	}
+	return answer
+}
+
+func (r *rig) wantFailures(want int) {
+	r.Helper()
+	if got := r.cloud.Failures(r.bob); got != want {
+		r.Fatalf("Keystone counts %d failures, want %d", got, want)
+	}
+}
+
+func (r *rig) release(account string, reset bool) {
+	r.Helper()
+	if released, err := auth.Release(r.Context(), r.store, auth.PolicyOf(r.config), account, reset); err != nil || len(released) == 0 {
+		r.Fatalf("release %s: %v, %v", account, released, err)
+	}
+}
+
+func (r *rig) status() []auth.Account {
+	r.Helper()
+	accounts, err := auth.Status(r.Context(), r.store, auth.PolicyOf(r.config))
+	if err != nil {
+		r.Fatal(err)
+	}
+	return accounts
+}
+
+func together(n int, do func(i int)) {
+	var all sync.WaitGroup
+	for i := range n {
+		all.Go(func() { do(i) })
+	}
+	all.Wait()
+}

@@ -1,0 +1,161 @@
+package proxy_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/osproxy/osproxy/internal/config"
+)
+
+func TestNoLinkLeadsPastTheProxy(t *testing.T) {
+	r := newRig(t)
+	r.cloud.AddNetwork("first")
+	r.cloud.AddNetwork("second")
+	replies := []reply{r.get("/"), r.get("/v3"), r.get("/identity/v3"), r.want(r.login("/v3/auth/tokens", "hunter2"), 201)}
+	network := strings.TrimPrefix(r.catalog["network"], r.server.URL)
+	replies = append(replies, r.get("/v3/auth/tokens", "X-Subject-Token", r.token), r.get(network+"/"),
+		r.want(r.get(network+"/v2.0/networks?limit=1"), 200), r.want(r.get(network+"/v2.0/networks", "X-Auth-Token", "bad"), 401))
+	for _, got := range replies {
+		if text := fmt.Sprint(got.header, got.body); strings.Contains(text, r.cloud.URL()) || !strings.Contains(text, r.server.URL) {
+			t.Errorf("got %d %s", got.status, text)
+		}
+	}
+	if r.catalog["identity"] != r.server.URL && r.catalog["identity"] != r.server.URL+"/v3" {
+		t.Errorf("Keystone is at %s", r.catalog["identity"])
+	}
+}
+
+func TestARequestArrivesAsItWasSent(t *testing.T) {
+	r := newRig(t)
+	upstream, swift := r.mount("object-store", "/v1/AUTH_x", func(w http.ResponseWriter, req *http.Request) {
+		body, _ := io.ReadAll(req.Body)
+		_, _ = fmt.Fprintf(w, "%s %s %s %s %v", req.Method, req.Host, req.RequestURI, body, req.Header)
+	})
+	host, id := strings.Split(upstream, "/")[2], idOf(t, upstream)
+	for _, rest := range []string{"/v1/AUTH_x/c//a%2fb/../%7e\"é|/?b=1&a=%zz;c", "/v1/AUTH_x/v3/auth/tokens?", "//info"} {
+		got := r.raw("POST " + id + rest + " HTTP/1.1\r\nHost: proxy\r\nContent-Length: 19\r\nConnection: X-Hop\r\nX-Hop: 1\r\nTraceparent: 00-a-b-01\r\n" +
+			"X-Forwarded-For: 6.6.6.6\r\nX_forwarded_host: evil\r\nForwarded: for=6.6.6.6\r\nX-Real-IP: 6.6.6.6\r\n\r\n" + `{"a":[],  "b":null}`)
+		want := "POST " + host + " " + rest + ` {"a":[],  "b":null} map[Content-Length:[19] Traceparent:[00-a-b-01] X-Forwarded-For:[127.0.0.1]]`
+		if got.body != want || swift != id+"/v1/AUTH_x" {
+			t.Errorf("got  %s\nwant %s", got.body, want)
+		}
+	}
+}
+
+func TestOnlyATrustedProxyNamesTheClient(t *testing.T) {
+	r := newRig(t, func(c *config.Config) { c.TrustedProxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")} })
+	r.want(r.get("/v3", "X-Forwarded-For", "6.6.6.6, 192.0.2.7, 127.0.0.2", "X-Forwarded-Host", "front", "X-Forwarded-Proto", "https"), 200, `"https://front/v3`)
+	r.get("/v3", "Forwarded", `for="[2001:db8::7]:1";proto=https`)
+	r.awaitMetric(`osproxy_requests_total{code="200",method="GET",service="identity"} 2`)
+	r.awaitMetric("osproxy_requests_in_flight 0")
+	r.server.Close()
+	if log := r.log.String(); !strings.Contains(log, `"address":"192.0.2.7"`) || !strings.Contains(log, `"address":"2001:db8::/64"`) {
+		t.Error(log)
+	}
+}
+
+func TestDataIsNeverRewritten(t *testing.T) {
+	r := newRig(t)
+	document := `{"links":{"self":"` + r.cloud.URL() + `/network"}}`
+	serve := func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		http.ServeContent(w, req, "", time.Time{}, strings.NewReader(document))
+	}
+	for service, path := range map[string]string{"object-store": "/c/o", "image": "/images/1/file", "key-manager": "/secrets/1/payload", "orchestration": "/stacks/a/1/template"} {
+		_, base := r.mount(service, "/v1", serve)
+		if got := r.get(base + path); got.body != document {
+			t.Errorf("%s: %s", service, got.body)
+		}
+		if got := r.do(http.MethodHead, base+path, ""); got.header.Get("Content-Length") != fmt.Sprint(len(document)) {
+			t.Errorf("%s: HEAD gives %v", service, got.header)
+		}
+	}
+	_, nova := r.mount("compute", "/v2.1", serve)
+	if got := r.want(r.get(nova+"/servers", "Range", "bytes=1-"), 206); got.body != document[1:] {
+		t.Errorf("a range is %s", got.body)
+	}
+	r.want(r.get(nova+"/servers"), 200, r.server.URL)
+}
+
+func TestALargeListIsRewrittenPlainOrGzipped(t *testing.T) {
+	r := newRig(t)
+	list := func(base string) string {
+		return `{"servers":[` + strings.Repeat(`{"n":12345678901234567890,"links":[{"href":"`+base+`/servers/1"}]},`, 20000) + `null]}`
+	}
+	_, nova := r.mount("compute", "/v2.1", func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("Content-Type", "application/json; charset=UTF-8")
+		var out io.Writer = w
+		if req.Header.Get("Accept-Encoding") == "gzip" {
+			w.Header().Set("Content-Encoding", "gzip")
+			packer := gzip.NewWriter(w)
+			defer packer.Close()
+			out = packer
+		}
+		_, _ = io.WriteString(out, list("https://"+req.Host+"/v2.1"))
+	})
+	want := list(r.server.URL + nova)
+	if r.get(nova+"/servers", "Accept-Encoding", "br, gzip;q=0").body != want {
+		t.Error("the plain list is wrong")
+	}
+	unpacker, err := gzip.NewReader(strings.NewReader(r.get(nova+"/servers", "Accept-Encoding", "br, zstd, GZIP;q=0.5").body))
+	must(t, err)
+	if got, err := io.ReadAll(unpacker); err != nil || !bytes.Equal(got, []byte(want)) {
+		t.Errorf("the gzipped list is wrong: %v", err)
+	}
+}
+
+func TestRedirectsAreMappedAndNeverFollowed(t *testing.T) {
+	r := newRig(t)
+	upstream, heat := r.mount("orchestration", "/v1", func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("Location", req.URL.Query().Get("to"))
+		w.WriteHeader(http.StatusFound)
+	})
+	for to, want := range map[string]string{
+		upstream + "/stacks/a/1": r.server.URL + heat + "/stacks/a/1", "/v1/stacks": r.server.URL + heat + "/stacks",
+		"stacks/a": "stacks/a", "https://127.0.0.1:1/x": "https://127.0.0.1:1/x",
+	} {
+		if got := r.want(r.get(heat+"/stacks/a?to="+to), 302).header.Get("Location"); got != want {
+			t.Errorf("%s became %s", to, got)
+		}
+	}
+}
+
+func TestAURLOutlivesTheProxyThatGaveIt(t *testing.T) {
+	r := newRig(t)
+	_, swift := r.mount("object-store", "/v1/AUTH_x", func(http.ResponseWriter, *http.Request) {})
+	r.start()
+	r.want(r.get(swift+"/c/o?temp_url_sig=1", "X-Auth-Token", ""), 200)
+
+	r.config = new(*r.config)
+	r.config.StateDir = t.TempDir()
+	r.start()
+	r.want(r.get(swift, "X-Auth-Token", ""), 401)
+	r.want(r.get(swift, "X-Auth-Token", "made-up"), 401)
+	r.want(r.get(swift), 200)
+	r.want(r.get("/https_127.0.0.1_1/v1"), 503, "allow_hosts")
+}
+
+func TestALoginIsGuardedOnEveryRoute(t *testing.T) {
+	r := newRig(t)
+	_, liar := r.mount("compute", "/v2.1", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusCreated) })
+	id := idOf(t, r.cloud.URL())
+	for _, path := range []string{
+		"/v3/auth/tokens", "/identity/v3/auth/tokens/?nocatalog", "//v3//auth/%74okens", id + "/identity/v3/auth/tokens",
+		id + "/network/%2e%2e/identity/v3/auth/tokens", liar + "/v3/auth/tokens",
+	} {
+		r.want(r.login(path, "stale"), 401)
+	}
+	r.want(r.do("post", "/v3/auth/tokens", loginBody("bob", "stale")), 401, `{"error":{"code":401,"title":"Unauthorized","message":"osproxy: `)
+	if failures := r.cloud.Failures(r.bob); failures != 1 {
+		t.Errorf("%d failures", failures)
+	}
+	_, heat := r.mount("orchestration", "/v1", nil)
+	r.want(r.get(heat+"/stacks", "X-Auth-Token", "", "X-Auth-User", "bob", "X-Auth-Key", "stale"), 400)
+}
