@@ -3,11 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/store"
 	"github.com/osproxy/osproxy/proxy/fix"
 )
 
@@ -28,17 +28,7 @@ with or without a running proxy: give it the settings that the proxy has.`,
 			return nil
 		},
 	}
-	source := config.Bind(cmd.Flags())
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		cfg, err := source.Load(os.Getenv)
-		if err != nil {
-			return err
-		}
-		records, err := openStore(cfg)
-		if err != nil {
-			return err
-		}
-		defer records.Close()
+	onStore(cmd, func(cfg *config.Config, records store.Store, args []string) error {
 		var cluster string
 		if len(args) == 2 {
 			cluster = args[1]
@@ -48,6 +38,6 @@ with or without a running proxy: give it the settings that the proxy has.`,
 			_, _ = fmt.Fprintf(cmd.OutOrStdout(), "kubeconfigs dropped for %s: %d\n", cfg.Upstream.AuthURL, dropped)
 		}
 		return err
-	}
+	})
 	return cmd
 }
