@@ -10,11 +10,11 @@ ARG TARGETARCH
 ARG VERSION=dev
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH \
     go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/osproxy ./cmd/osproxy
-RUN mkdir -p /state/osproxy
+RUN mkdir -p /out/var/lib /state/osproxy && cp LICENSE /out/
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /out/osproxy /src/LICENSE /
+COPY --from=build /out/ /
 COPY --from=build --chown=65532:65532 /state/ /var/lib/
 USER 65532:65532
 # Moves only the default to /var/lib/osproxy; OSPROXY_STATE_DIR would override a config file too.

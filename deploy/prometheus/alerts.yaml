@@ -3,8 +3,11 @@ groups:
   - name: osproxy
     rules:
       - alert: OsproxyStalePassword
-        expr: max by (namespace, job, account) (osproxy_account_stale_clients) > 0
-        for: 5m
+        # The gauge lingers for lockout.duration; the counter shows that logins still come.
+        expr: |
+          max by (namespace, job, account) (osproxy_account_stale_clients) > 0
+            and on (namespace, job) increase(osproxy_login_failures_prevented_total[10m]) > 0
+        for: 15m
         labels:
           severity: warning
         annotations:

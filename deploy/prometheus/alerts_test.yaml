@@ -3,19 +3,24 @@ rule_files: [alerts.yaml]
 evaluation_interval: 1m
 
 tests:
-  - name: a stale password, once for all replicas, and not a slip that is soon put right
-    interval: 1m
+  - name: a crash loop with a stale password, once for all replicas, and not a slip that is soon put right
+    interval: 5m
     input_series:
       - series: osproxy_account_stale_clients{job="osproxy", instance="a", account="ci@Default"}
-        values: 1x20
+        values: 1x12
       - series: osproxy_account_stale_clients{job="osproxy", instance="b", account="ci@Default"}
-        values: 1x20
-      - series: osproxy_account_stale_clients{job="osproxy", instance="a", account="ann@Default"}
-        values: 1 1 1 0x17
+        values: 1x12
+      - series: osproxy_login_failures_prevented_total{job="osproxy", instance="a"}
+        values: 0+1x5 5x6
+      - series: osproxy_account_stale_clients{job="other", account="ann@Default"}
+        values: 0 1x6 0x4
+      - series: osproxy_login_failures_prevented_total{job="other"}
+        values: 0 2x11
     alert_rule_test:
-      - {alertname: OsproxyStalePassword, eval_time: 2m, exp_alerts: []}
+      - {alertname: OsproxyStalePassword, eval_time: 10m, exp_alerts: []}
+      - {alertname: OsproxyStalePassword, eval_time: 40m, exp_alerts: []}
       - alertname: OsproxyStalePassword
-        eval_time: 6m
+        eval_time: 25m
         exp_alerts:
           - exp_labels: {severity: warning, job: osproxy, account: ci@Default}
             exp_annotations:

@@ -34,7 +34,7 @@ limits: {rules: [{match: {service: [network], path: ["*/ports"]}, rate: 30/m}]}`
 	answers := make(chan harness.Response)
 	for range 2 { // at once, so that one must wait
 		go func() {
-			answers <- client.Do(t, http.MethodGet, network.ServiceURL("ports")+"?temp_url_sig=hush", "", "X-Auth-Token", network.Token(), "traceparent", traceparent)
+			answers <- client.Do(t, http.MethodGet, network.ServiceURL("ports")+"?name=hush", "", "X-Auth-Token", network.Token(), "traceparent", traceparent)
 		}()
 	}
 	ids := map[string]bool{}
@@ -52,7 +52,7 @@ limits: {rules: [{match: {service: [network], path: ["*/ports"]}, rate: 30/m}]}`
 		delete(ids, line.RequestID)
 		longestWait = max(longestWait, line.Wait)
 		if line.Method != http.MethodGet || !strings.HasSuffix(line.Path, "/v2.0/ports") || line.Status != http.StatusOK ||
-			line.Service != "network" || line.User != client.Name+"@Default" || !strings.HasPrefix(line.Project, client.Project) ||
+			line.Service != "network" || line.User != client.Name+"@Default" || line.Project != client.Project+"@Default" ||
 			line.Address != "127.0.0.1" || line.Traceparent != traceparent || line.Time.IsZero() || line.Duration < line.Wait {
 			t.Errorf("wrong line: %s", text)
 		}

@@ -78,8 +78,9 @@ func dashboardQueries(t *testing.T) map[string]query {
 // startPrometheus runs the shipped config, only faster and with other targets.
 func startPrometheus(t *testing.T, targets ...string) (address string) {
 	t.Helper()
+	alerts := strings.ReplaceAll(harness.ReadFile(t, source("deploy/prometheus/alerts.yaml")), "[5m]", "[10s]")
 	config := strings.NewReplacer(
-		"15s", "500ms", "alerts.yaml", source("deploy/prometheus/alerts.yaml"), "127.0.0.1:5444", strings.Join(targets, `", "`),
+		"15s", "500ms", "alerts.yaml", harness.WriteFile(t, "alerts.yaml", alerts), "127.0.0.1:5444", strings.Join(targets, `", "`),
 	).Replace(harness.ReadFile(t, source("deploy/prometheus/prometheus.yaml")))
 	address = harness.FreeAddress(t)
 	harness.Start(t, harness.BareEnv(t), "prometheus", "--web.listen-address="+address, "--storage.tsdb.path="+t.TempDir(),
@@ -110,26 +111,26 @@ func (q query) hasData(t *testing.T, prometheus string) bool {
 func TestEveryPanelAndAlertSeesABadDay(t *testing.T) {
 	t.Parallel()
 	day := startBadDay(t)
-	prometheus := startPrometheus(t, day.enforcing.AdminListen, day.observing.AdminListen, harness.FreeAddress(t))
-	// A broken config file, which the proxy refuses.
-	put(t, strings.TrimPrefix(day.observing.Flags[0], "--config="), "no_such_key: 1\n")
+	down := harness.FreeAddress(t)
+	prometheus := startPrometheus(t, day.enforcing.AdminListen, day.observing.AdminListen, down)
+	await := func(waiting map[string]query) {
+		for deadline := time.Now().Add(2 * time.Minute); len(waiting) > 0; {
+			if time.Now().After(deadline) {
+				t.Fatalf("no data for:\n%s", strings.Join(slices.Sorted(maps.Keys(waiting)), "\n"))
+			}
+			day.round(t)
+			maps.DeleteFunc(waiting, func(_ string, q query) bool { return q.hasData(t, prometheus) })
+		}
+	}
+	await(dashboardQueries(t))
 
-	waiting := dashboardQueries(t)
+	day.worsen(t)
+	alerts := map[string]query{}
 	for _, rule := range shippedAlerts(t).Groups[0].Rules {
 		// Pending will do: promtool's cases cover how long each waits.
-		waiting[rule.Alert] = query{expr: fmt.Sprintf("ALERTS{alertname=%q}", rule.Alert)}
+		alerts[rule.Alert] = query{expr: fmt.Sprintf("ALERTS{alertname=%q}", rule.Alert)}
 	}
-	// These two troubles are not staged. Their metrics have panels.
-	delete(waiting, "OsproxyCertificateExpiring")
-	delete(waiting, "OsproxyStoreDown")
-
-	for deadline := time.Now().Add(2 * time.Minute); len(waiting) > 0; {
-		if time.Now().After(deadline) {
-			t.Fatalf("no data for:\n%s", strings.Join(slices.Sorted(maps.Keys(waiting)), "\n"))
-		}
-		day.round(t)
-		maps.DeleteFunc(waiting, func(_ string, q query) bool { return q.hasData(t, prometheus) })
-	}
+	await(alerts)
 
 	scrape := day.enforcing.Admin(t, "/metrics").Expect(t, http.StatusOK).Body
 	tool(t, "sh", "-c", `promtool check metrics <"$0"`, harness.WriteFile(t, "metrics", scrape)).OK(t)

@@ -5,9 +5,12 @@ package deploy_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"gopkg.in/yaml.v3"
@@ -26,9 +29,26 @@ func tool(t *testing.T, program string, args ...string) harness.Result {
 // build runs a program that compiles, with this machine's Go settings and caches.
 func build(t *testing.T, program string, args ...string) string {
 	t.Helper()
-	env := append(os.Environ(), "CGO_ENABLED=0")
-	return harness.Run(t, env, "nice", append([]string{program}, args...)...).OK(t)
+	staticBinary(t) // builds that start together on a cold cache would each compile everything
+	return harness.Run(t, os.Environ(), "nice", append([]string{program}, args...)...).OK(t)
 }
+
+// staticBinary is osproxy as the image and the archives build it.
+func staticBinary(t *testing.T) string {
+	t.Helper()
+	path, err := buildStatic()
+	harness.Check(t, err)
+	return path
+}
+
+var buildStatic = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(filepath.Dir(os.Args[0]), "osproxy-static") // go test removes that folder
+	out, err := exec.Command("env", "CGO_ENABLED=0", "nice", "go", "build", "-C", harness.Root(), "-trimpath", "-o", path, "./cmd/osproxy").CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("building osproxy: %w\n%s", err, out)
+	}
+	return path, nil
+})
 
 // put writes a file that all may read, and the folders above it.
 func put(t *testing.T, path, content string) {

@@ -48,7 +48,7 @@ func TestInstallFromAClone(t *testing.T) {
 
 func checkInstalled(t *testing.T, binary string) {
 	t.Helper()
-	mustContain(t, "the demo's output", tool(t, binary, "demo").OK(t), "locked")
+	mustContain(t, "the demo's output", tool(t, binary, "demo").OK(t), "LOCKED", "through osproxy")
 
 	lab, home, listen := harness.FindLab(t), t.TempDir(), harness.FreeAddress(t)
 	harness.Start(t, []string{"HOME=" + home}, binary, "serve", "--auth-url", lab.AuthURL, "--upstream-ca", lab.CAFile,

@@ -22,7 +22,6 @@ import (
 // would. Only the addresses differ: the lab's, and free ports on loopback.
 type node struct {
 	manifest manifest
-	binary   string
 	claims   map[string]string // the folder that each claim was last mounted on
 }
 
@@ -40,9 +39,7 @@ const exampleCloud = "https://keystone.example.com:5000/v3"
 
 func newNode(t *testing.T, text string) *node {
 	t.Helper()
-	n := &node{parseManifest(t, text), filepath.Join(t.TempDir(), "osproxy"), map[string]string{}}
-	build(t, "go", "build", "-C", harness.Root(), "-trimpath", "-o", n.binary, "./cmd/osproxy")
-	return n
+	return &node{parseManifest(t, text), map[string]string{}}
 }
 
 // run starts a new pod of the manifest's Job or Deployment.
@@ -58,7 +55,7 @@ func (n *node) run(t *testing.T, kind string) *pod {
 			"]:5444", "]"+strings.TrimPrefix(admin, "127.0.0.1")),
 	}
 	harness.Check(t, os.Chmod(p.root, 0o755))
-	harness.Check(t, os.Link(n.binary, filepath.Join(p.root, "osproxy")))
+	tool(t, "install", staticBinary(t), filepath.Join(p.root, "osproxy")).OK(t)
 	put(t, filepath.Join(p.root, "etc/ssl/certs/ca-certificates.crt"), harness.ReadFile(t, lab.CAFile))
 	for _, v := range spec.Volumes {
 		p.volumes[v.Name] = t.TempDir()

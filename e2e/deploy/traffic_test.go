@@ -3,7 +3,9 @@
 package deploy_test
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/osproxy/osproxy/e2e/harness"
 	"github.com/osproxy/osproxy/internal/fakecloud"
+	"github.com/osproxy/osproxy/internal/store/valkeytest"
 )
 
 // startOnFakeCloud is for tests that need a cloud that misbehaves on demand.
@@ -60,13 +63,19 @@ type badDay struct {
 	enforcing, observing        *harness.Proxy
 	flooder, watched, bystander caller
 	stale                       harness.Client
+	valkey                      *valkeytest.Server
 }
 
 func startBadDay(t *testing.T) *badDay {
 	t.Helper()
 	const limits = "limits: {max_wait: 1500ms, rules: [{name: networks, match: {service: [network]}, rate: 2/s}]}\n"
 	cloud, enforcing := startOnFakeCloud(t, limits)
-	observing := startProxyOn(t, cloud, limits+"mode: observe\n")
+	valkey, dir := valkeytest.Start(t), t.TempDir()
+	tool(t, "openssl", "req", "-x509", "-newkey=ec", "-pkeyopt=ec_paramgen_curve:P-256", "-noenc", "-days=2", "-subj=/CN=expiring",
+		"-addext=subjectAltName=IP:127.0.0.1", "-keyout="+dir+"/key.pem", "-out="+dir+"/cert.pem").OK(t)
+	observing := startProxyOn(t, cloud, limits+fmt.Sprintf(
+		"mode: observe\nstore: %s\ntls: {cert_file: %s/cert.pem, key_file: %[2]s/key.pem}\n", valkey.URL(), dir))
+	observing.CAFile = dir + "/cert.pem"
 
 	var calls atomic.Int64
 	cloud.Mount("compute", "/compute/v2.1", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -84,9 +93,16 @@ func startBadDay(t *testing.T) *badDay {
 		enforcing.As(guesser.WithPassword(guess)).RawLogin(t)
 	}
 	return &badDay{
-		enforcing: enforcing, observing: observing, stale: enforcing.As(stale.WithPassword("old")),
+		enforcing: enforcing, observing: observing, valkey: valkey, stale: enforcing.As(stale.WithPassword("old")),
 		flooder: logIn(t, enforcing, flooder), watched: logIn(t, observing, flooder), bystander: logIn(t, enforcing, addUser(cloud, "alice")),
 	}
+}
+
+// worsen ends a store, and breaks a config file.
+func (d *badDay) worsen(t *testing.T) {
+	t.Helper()
+	d.valkey.Kill()
+	put(t, strings.TrimPrefix(d.observing.Flags[0], "--config="), "no_such_key: 1\n")
 }
 
 // round sends about twenty requests at once, and takes under two seconds.
