@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/store"
 )
 
 // version is set by the linker: -ldflags "-X main.version=v1.2.3".
@@ -83,6 +82,3 @@ func newLogger(cfg config.Log, w io.Writer) (*slog.Logger, *slog.LevelVar) {
 	}
 	return slog.New(slog.NewTextHandler(w, options)), level
 }
-
-// openStore opens the records that a proxy with the same settings uses.
-func openStore(cfg *config.Config) (store.Store, error) { return store.Open(cfg) }

@@ -63,17 +63,3 @@ func TestTheProxyIsNotItsOwnCloud(t *testing.T) {
 		}
 	}
 }
-
-func TestClientURLIsANameThatClientsCanUse(t *testing.T) {
-	for want, in := range map[string]input{
-		"https://127.0.0.1:5443/v3": args("--tls-name=proxy.test"),
-		"http://127.0.0.1:5443/v3":  args("--tls-off"),
-		"https://127.0.0.1:7/v3":    args("--listen=[::]:7"),
-		"https://proxy.test:7/v3":   args("--listen=:7", "--tls-name=*.test,proxy.test"),
-		"https://public.test/v3":    args("--listen=:7", "--public-url=public.test"),
-	} {
-		if cfg := in.load(t); cfg.ClientURL(Dialable(cfg.Listen)) != want {
-			t.Errorf("got %s, want %s", cfg.ClientURL(Dialable(cfg.Listen)), want)
-		}
-	}
-}

@@ -166,7 +166,7 @@ func (r *rig) hasMetric(line string) bool {
 
 func TestTheAdminPortIsReadOnlyAndNeedsNoCloud(t *testing.T) {
 	t.Parallel()
-	r := start(t, startCloud(t), "")
+	r := start(t, startCloud(t), "limits: {max_wait: 0}")
 	r.cloud.Close()
 	r.expect(r.login("alice", "right"), http.StatusBadGateway)
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
@@ -203,6 +203,19 @@ func TestPlainHTTPWithNoAdminPort(t *testing.T) {
 	r.expect(r.get(network+"/v2.0/networks", token), http.StatusOK)
 	if !strings.HasPrefix(network, "http://127.0.0.1:") || r.AdminURL() != "" {
 		t.Errorf("the network is at %q, and the admin port at %q", network, r.AdminURL())
+	}
+}
+
+func TestAuthURLIsANameThatClientsCanUse(t *testing.T) {
+	for want, cfg := range map[string]config.Config{
+		"https://127.0.0.1:7/v3":  {Listen: "127.0.0.1:7", TLS: config.TLS{Names: []string{"proxy.test"}}},
+		"https://127.0.0.1:8/v3":  {Listen: "[::]:8"},
+		"https://proxy.test:7/v3": {Listen: ":7", TLS: config.TLS{Names: []string{"*.test", "proxy.test"}}},
+		"https://public.test/v3":  {Listen: ":7", PublicURL: "https://public.test"},
+	} {
+		if got := (&Server{config: &cfg, listenAddr: config.Dialable(cfg.Listen)}).AuthURL(); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 
