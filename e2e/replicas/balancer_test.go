@@ -44,12 +44,24 @@ func (f *fleet) startBalancer(t *testing.T, requests, allowed *atomic.Int64) har
 	}) + "/v3"}
 }
 
+// objects keeps to Swift. A busy Neutron can take longer over one port than a replica may take to drain.
+const objects = `
+resource "openstack_objectstorage_container_v1" "box" {
+  name = "box"
+}
+resource "openstack_objectstorage_object_v1" "note" {
+  count          = 30
+  container_name = openstack_objectstorage_container_v1.box.name
+  name           = "note-${count.index}"
+  content        = "hello"
+}`
+
 func TestTerraformDuringARollingRestart(t *testing.T) {
 	t.Parallel()
 	lab := harness.FindLab(t)
 	f := startFleet(t, lab.Target, 3)
 	var requests, allowed atomic.Int64
-	stack := f.startBalancer(t, &requests, &allowed).As(lab.NewUser(t)).Stack(t, harness.Provider3, "ports=10", "servers=0")
+	stack := f.startBalancer(t, &requests, &allowed).As(lab.NewUser(t)).Tofu(t, harness.Provider3, objects)
 
 	// The apply gets twelve requests for each restart, so all three fall within it on any machine.
 	apply := stack.Start(t, "apply", "-auto-approve")
