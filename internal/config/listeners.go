@@ -31,6 +31,21 @@ func Dialable(listen string) string {
 	return net.JoinHostPort(host, port)
 }
 
+// ClientURL is what clients set OS_AUTH_URL to, given the listener's Dialable address.
+func (c *Config) ClientURL(address string) string {
+	if c.PublicURL != "" {
+		return c.PublicURL + "/v3"
+	}
+	if c.TLS.Off {
+		return "http://" + address + "/v3"
+	}
+	host, port, _ := net.SplitHostPort(address)
+	if i := slices.IndexFunc(c.TLS.Names, func(name string) bool { return name[0] != '*' }); i >= 0 && !c.Loopback() {
+		host = c.TLS.Names[i]
+	}
+	return "https://" + net.JoinHostPort(host, port) + "/v3"
+}
+
 func everyAddress(host string) bool {
 	addr, _ := netip.ParseAddr(host)
 	return host == "" || addr.IsUnspecified()

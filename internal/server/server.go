@@ -15,7 +15,6 @@ import (
 	"sync/atomic"
 
 	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/exports"
 	"github.com/osproxy/osproxy/internal/pki"
 	"github.com/osproxy/osproxy/internal/store"
 	"github.com/osproxy/osproxy/metrics"
@@ -145,7 +144,7 @@ func (s *Server) Failed() <-chan error { return s.failed }
 func (s *Server) AuthURL() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return exports.AuthURL(s.config, s.listenAddr)
+	return s.config.ClientURL(s.listenAddr)
 }
 
 // AdminURL is empty when the admin port is off.
