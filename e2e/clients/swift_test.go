@@ -64,6 +64,14 @@ func TestRcloneCopiesToSwiftAndBack(t *testing.T) {
 	}
 }
 
+// Scripts tell "not found" from other failures by this exit code.
+func TestRcloneRecognisesAMissingContainer(t *testing.T) {
+	_, _, client := start(t)
+	if result := client.Rclone(t, "lsf", "swift:missing"); result.Code != 3 {
+		t.Errorf("exit code %d, want 3: %s", result.Code, result.Stderr)
+	}
+}
+
 func TestTemporaryURLDownloadsWithNoToken(t *testing.T) {
 	_, _, client := start(t)
 	box := newContainer(t, client)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 )
 
@@ -33,6 +34,12 @@ func (c Client) Stack(t testing.TB, provider Provider, vars ...string) *Tofu {
 	dir := t.TempDir()
 	Check(t, os.CopyFS(dir, os.DirFS(filepath.Join(Root(), "e2e", "lab", "stack"))))
 	return c.initTofu(t, provider, dir, append([]string{"name=" + UniqueName("stack")}, vars...))
+}
+
+// Ports is a Stack that needs Neutron alone: count plain ports and six other resources.
+func (c Client) Ports(t testing.TB, provider Provider, count int, vars ...string) *Tofu {
+	t.Helper()
+	return c.Stack(t, provider, append(vars, "servers=0", "ports=0", "plain_ports="+strconv.Itoa(count))...)
 }
 
 // Tofu is a folder that holds hcl, which needs no required_providers block.

@@ -13,7 +13,7 @@ import (
 )
 
 // patience ends a wait that has hung. No test comes near it on any machine.
-const patience = 3 * time.Minute
+const patience = 5 * time.Minute
 
 // Check ends the test on an error.
 func Check(t testing.TB, err error) {

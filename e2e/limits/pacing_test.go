@@ -4,6 +4,7 @@
 package limits_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -12,9 +13,9 @@ import (
 
 const rate, burst = 5, 5
 
-// fivePerSecond are the flags for rate and burst.
-func fivePerSecond(more ...string) []string {
-	return append([]string{"--rate=5/s", "--burst=5"}, more...)
+func startPacedProxy(t testing.TB, lab *harness.Lab) *harness.Proxy {
+	t.Helper()
+	return lab.StartProxy(t, fmt.Sprintf("--rate=%d/s", rate), fmt.Sprintf("--burst=%d", burst))
 }
 
 // paced runs a command, and returns how long it took and the least that the limit allows for it.
@@ -32,8 +33,8 @@ func TestSixtyPortsAtFivePerSecond(t *testing.T) {
 		t.Run(string(provider), func(t *testing.T) {
 			t.Parallel()
 			lab := harness.FindLab(t)
-			proxy := lab.StartProxy(t, fivePerSecond()...)
-			stack := proxy.As(lab.NewUser(t)).Stack(t, provider, "ports=60", "servers=0")
+			proxy := startPacedProxy(t, lab)
+			stack := proxy.As(lab.NewUser(t)).Ports(t, provider, 60)
 			for _, command := range []func(testing.TB){stack.Apply, stack.Destroy} {
 				took, least := paced(t, proxy, command)
 				t.Logf("took %v; the limit allows %v", took, least)
@@ -55,11 +56,11 @@ func TestSixtyPortsAtFivePerSecond(t *testing.T) {
 func BenchmarkPacedPlan(b *testing.B) {
 	lab := harness.FindLab(b)
 	user := lab.NewUser(b)
-	stack := lab.As(user).Stack(b, harness.Provider3, "ports=60", "servers=0")
+	stack := lab.As(user).Ports(b, harness.Provider3, 60)
 	stack.Apply(b)
 	var total, allowed time.Duration
 	for b.Loop() {
-		proxy := lab.StartProxy(b, fivePerSecond()...) // with a full bucket
+		proxy := startPacedProxy(b, lab) // with a full bucket
 		stack.Client = proxy.As(user)
 		took, least := paced(b, proxy, stack.PlanClean)
 		total, allowed = total+took, allowed+least

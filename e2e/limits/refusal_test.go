@@ -23,8 +23,8 @@ func refusals(t *testing.T, proxy *harness.Proxy) int {
 func TestProviderObeysRetryAfter(t *testing.T) {
 	t.Parallel()
 	lab := harness.FindLab(t)
-	proxy := lab.StartProxy(t, fivePerSecond("--max-wait=0")...)
-	stack := proxy.As(lab.NewUser(t)).Stack(t, harness.Provider3, "ports=10", "servers=0", "max_retries=100")
+	proxy := lab.StartProxy(t, "--rate=5/s", "--burst=2", "--max-wait=0")
+	stack := proxy.As(lab.NewUser(t)).Ports(t, harness.Provider3, 6, "max_retries=100")
 	began := time.Now()
 	stack.Apply(t)
 	stack.PlanClean(t)

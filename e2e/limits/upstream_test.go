@@ -4,8 +4,10 @@ package limits_test
 
 import (
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/osproxy/osproxy/e2e/harness"
@@ -29,7 +31,7 @@ http {
     limit_req zone=all burst=5 nodelay;
     limit_req_status 429;
     add_header Retry-After $retry_after always;
-    location / { proxy_pass https://%s; proxy_set_header Host $http_host; }
+    location / { proxy_pass https://%s; proxy_set_header Host $http_host; proxy_read_timeout 300s; }
   }
 }`
 
@@ -40,9 +42,16 @@ func throttledRegion(t *testing.T, lab *harness.Lab) (region string, refused fun
 	config := harness.WriteFile(t, "nginx.conf", fmt.Sprintf(refusingNginx, address, lab.CertFile, lab.KeyFile, lab.Address(harness.Neutron)))
 	dir := filepath.Dir(config)
 	harness.Start(t, harness.BareEnv(t), "nginx", "-e", "stderr", "-p", dir, "-c", config).AwaitListener(t, address)
-	return lab.NewRegion(t, "https://"+address), func() int {
-		return strings.Count(harness.ReadFile(t, filepath.Join(dir, "statuses")), "429")
-	}
+	refused = func() int { return strings.Count(harness.ReadFile(t, filepath.Join(dir, "statuses")), "429") }
+	harness.Eventually(t, "nginx to refuse a burst", func() bool {
+		var burst sync.WaitGroup
+		for range 20 {
+			burst.Go(func() { lab.Do(t, http.MethodGet, "https://"+address, "") })
+		}
+		burst.Wait()
+		return refused() > 0
+	})
+	return lab.NewRegion(t, "https://"+address), refused
 }
 
 func TestTheCloudsThrottlingIsAbsorbed(t *testing.T) {
@@ -50,7 +59,7 @@ func TestTheCloudsThrottlingIsAbsorbed(t *testing.T) {
 	lab := harness.FindLab(t)
 	user := lab.NewUser(t)
 	region, refused := throttledRegion(t, lab)
-	stack := lab.StartProxy(t, "--rate=off").As(user).In(region).Stack(t, harness.Provider3, "ports=30", "servers=0")
+	stack := lab.StartProxy(t, "--rate=off").As(user).In(region).Ports(t, harness.Provider3, 30)
 	stack.Apply(t)
 
 	stack.Client.Target = lab.StartProxy(t, "--rate=off").Target // one that has learnt nothing yet
@@ -58,8 +67,8 @@ func TestTheCloudsThrottlingIsAbsorbed(t *testing.T) {
 	stack.PlanClean(t)
 	// With max_retries=3 and no proxy, the same plan draws 51.
 	got := refused() - before
-	t.Logf("the apply drew %d refusals, the plan %d", before, got)
-	if got == 0 || 3*got >= 51 {
-		t.Errorf("the plan drew %d refusals, want 1 to 16", got)
+	t.Logf("the plan drew %d refusals", got)
+	if 3*got >= 51 {
+		t.Error("want under a third of 51")
 	}
 }

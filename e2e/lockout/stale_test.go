@@ -28,7 +28,7 @@ func TestPasswordChangedDuringAnApplyCostsOneFailure(t *testing.T) {
 				}
 				neutron.ServeHTTP(w, r)
 			})))
-			stack := s.proxy.As(s.user).In(region).Stack(t, provider, "ports=60", "servers=0")
+			stack := s.proxy.As(s.user).In(region).Ports(t, provider, 60)
 			apply := stack.Start(t, "apply", "-auto-approve")
 			harness.Eventually(t, "the second port", func() bool { return ports.Load() > 1 || !apply.Running() })
 			s.user = s.lab.ChangePassword(t, s.user)
