@@ -11,6 +11,13 @@ const (
 	renewTime  = leaseTime / 4
 )
 
+// flight is a proof that other logins with the same user and password may wait for.
+type flight struct {
+	done   chan struct{}
+	answer *Answer
+	err    error
+}
+
 // fly sends a stored attempt and records the answer, even if the client hangs up.
 func (v *visit) fly(ctx context.Context, try Try, began time.Time, request Request, shared bool) (*Answer, error) {
 	v.busy.RLock()
@@ -56,31 +63,31 @@ func (g *Guard) record(ctx context.Context, key string, change func(*Record, tim
 	}
 }
 
-func (v *visit) settle(ctx context.Context, try Try, began time.Time, answer *Answer, outcome Outcome, unscoped bool) {
+func (v *visit) settle(ctx context.Context, try Try, began time.Time, answer *Answer, outcome Outcome, shared bool) {
 	changing := v.login.Kind == ChangeV3 || v.login.Kind == ChangeV2
 	var grant Grant
-	if outcome == Accepted && !changing {
+	confirmed := outcome == Accepted && !changing
+	if confirmed {
 		// A 200 from a maintenance page is not Keystone's word on a password.
 		if grant, _ = ReadGrant(answer.Body); grant.User.ID == "" {
-			outcome = Lost
+			outcome, confirmed = Lost, false
 		}
 	}
 	if grant.Trustee != "" && grant.Trustee != grant.User.ID {
 		grant.User = Entity{ID: grant.Trustee} // the token impersonates someone whose count has not moved
 	}
-	confirmed := outcome == Accepted && !changing
 	v.record(ctx, v.key, func(r *Record, now time.Time) {
 		v.Settle(r, try, outcome, now)
 		switch {
 		case confirmed:
 			r.Accept(try, grant.User, began)
 		case outcome == Accepted && changing:
-			r.Restart(r.entity(try.Spelling), began)
+			r.Restart(r.entity(try.Spelling), time.Time{}) // see change
 		}
 	})
 	switch {
 	case confirmed:
-		v.keepProof(answer, grant, unscoped)
+		v.keepProof(answer, grant, shared)
 		v.link(ctx, try, grant.User, began)
 	case outcome == Lost:
 		v.doubt.Store(true)

@@ -93,6 +93,8 @@ func (g *Guard) Login(ctx context.Context, l *Login, keystone Keystone) (answer 
 		answer, err = v.watch(ctx)
 	case l.Kind == LoginV3 && v.Unscoped:
 		answer, err = v.proveAndIssue(ctx)
+	case l.Kind == ChangeV3 || l.Kind == ChangeV2:
+		answer, err = v.change(ctx)
 	default:
 		answer, err = v.direct(ctx)
 	}

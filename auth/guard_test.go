@@ -370,3 +370,82 @@ func TestStatusAndTheAuditLogNameTheForgottenClient(t *testing.T) {
 		}
 	})
 }
+
+func TestChangingAnExpiredPasswordZeroesBothCounts(t *testing.T) {
+	withRig(t, plain, func(r *rig) {
+		id := r.cloud.AddUser(fakecloud.User{Name: "eve", Password: "old", Expired: true})
+		for _, typo := range []string{"a", "b", "c"} {
+			r.post(tokensPath, v3(`"name":"eve","domain":{"id":"default"}`, typo, "demo"))
+		}
+		r.wantStatus(r.post("/v3/users/"+id+"/password", `{"user":{"original_password":"old","password":"new"}}`), 204)
+		if failures, status := r.cloud.Failures(id), r.status(); failures != 0 || len(status) > 0 && status[0].Spent != 0 {
+			t.Errorf("Keystone counts %d, and status is %+v", failures, status)
+		}
+	})
+}
+
+func TestMadeUpDomainsNeitherHoldAnAccountNorShareItsReset(t *testing.T) {
+	withRig(t, plain, func(r *rig) {
+		v2 := `{"auth":{"passwordCredentials":{"username":"bob","password":"right"}}}`
+		for _, login := range [][2]string{{"/v2.0/tokens", v2}, {tokensPath, v3(`"name":"bob","domain":{"id":"default"}`, "right", "demo")}} {
+			r.post(login[0], login[1])
+			for i := range 4 {
+				r.from("stranger").post(tokensPath, v3(fmt.Sprintf(`"name":"bob","domain":{"name":"x%d"}`, i), "guess", "demo"))
+			}
+			if answer := r.post(login[0], login[1]); answer.Status/100 != 2 {
+				t.Fatalf("%s: got %+v", login[0], answer)
+			}
+		}
+		before := len(r.status())
+		if r.release("bob@Default", true); before == 0 || len(r.status()) != before {
+			t.Errorf("of %d other accounts, %+v are left", before, r.status())
+		}
+	})
+}
+
+func TestTheOutageOfOneDomainsDirectorySpendsOneAttempt(t *testing.T) {
+	withRig(t, plain, func(r *rig) {
+		r.cloud.AddUser(fakecloud.User{Name: "lea", Domain: "Corp", Password: "right"})
+		login := v3(`"name":"lea","domain":{"name":"Corp"}`, "right", "demo")
+		r.brokenDomain = "Corp"
+		for range 6 {
+			r.post(tokensPath, login)
+			r.expect("right=201")
+		}
+		if status := r.status(); len(status) != 1 || status[0].Spent != 1 {
+			t.Errorf("status is %+v", status)
+		}
+		r.brokenDomain = ""
+		r.wantStatus(r.post(tokensPath, login), 201)
+	})
+}
+
+func TestGuessesCountEvenIfKeystoneNeverChecksThem(t *testing.T) {
+	withRig(t, plain, func(r *rig) { // they wait behind one in flight
+		r.expect("right=201")
+		stranger := r.from("stranger")
+		stranger.expect("a=401 b=401")
+		together(8, func(i int) {
+			if time.Sleep(time.Duration(i) * time.Millisecond); i < 7 {
+				stranger.login(fmt.Sprint(i))
+			} else {
+				stranger.expect("right=429")
+			}
+		})
+	})
+	withRig(t, plain, func(r *rig) { // they are never sent
+		r.expect("right=201")
+		stranger := r.from("stranger")
+		stranger.network = func(func() *auth.Answer) (*auth.Answer, error) { return nil, transport.ErrUnsent }
+		stranger.expect("a=502 b=502 c=502 d=502 e=502 right=429")
+	})
+}
+
+func TestAProofIsNotSharedAcrossAFrontEndsOwnFactor(t *testing.T) {
+	withRig(t, plain, func(r *rig) {
+		together(2, func(i int) { r.post(tokensPath, v3(byName, "right", "demo"), "Cookie", fmt.Sprint(i)) })
+		if checks := r.cloud.PasswordChecks(); checks != 2 {
+			t.Errorf("%d password checks", checks)
+		}
+	})
+}

@@ -28,11 +28,12 @@ var errStoreDown = errors.New("the store does not answer")
 // ledger changes records in the store, and remembers each as it last was: to
 // go on with while the store is away, and to restore if it comes back without.
 type ledger struct {
-	store  store.Store
-	memory *otter.Cache[string, memo]
-	down   atomic.Bool
-	skew   atomic.Int64 // the store's clock less ours
-	behind atomic.Bool  // memory holds changes that the store does not
+	store   store.Store
+	memory  *otter.Cache[string, memo]
+	down    atomic.Bool
+	durable atomic.Bool  // the store cannot lose its data
+	skew    atomic.Int64 // the store's clock less ours
+	behind  atomic.Bool  // memory holds changes that the store does not
 
 	restoring sync.Mutex
 	founded   time.Time
@@ -147,24 +148,32 @@ func (m memo) restore(r *Record, stored []byte, now time.Time) {
 	}
 }
 
-// check asks after the store, and says whether it is too young to be trusted yet.
-func (l *ledger) check(ctx context.Context) (health store.Health, young bool, err error) {
+func (l *ledger) check(ctx context.Context) (store.Health, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
-	health, err = l.store.Health(ctx)
+	health, err := l.store.Health(ctx)
 	l.down.Store(err != nil)
-	if err != nil {
-		return health, false, err
+	if err == nil {
+		l.skew.Store(int64(time.Until(health.Now)))
+		l.durable.Store(health.Founded.IsZero())
 	}
-	l.skew.Store(int64(time.Until(health.Now)))
-	return health, health.Now.Sub(health.Founded).Abs() < restoreTime, nil
+	return health, err
+}
+
+// young reports whether the store began so lately that replicas may still be restoring it.
+func (l *ledger) young(ctx context.Context) bool {
+	if l.durable.Load() && !l.down.Load() {
+		return false
+	}
+	health, err := l.check(ctx) // if the store is down, apply says so
+	return err == nil && health.Now.Sub(health.Founded).Abs() < restoreTime
 }
 
 // sync writes back what the store has lost or never got.
 func (l *ledger) sync(ctx context.Context) (refounded bool, err error) {
 	l.restoring.Lock()
 	defer l.restoring.Unlock()
-	health, _, err := l.check(ctx)
+	health, err := l.check(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -6,10 +6,12 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"mime"
 	"net/http"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -41,6 +43,7 @@ type Login struct {
 	HasPassword bool
 	Spelling    Spelling
 	password    string
+	newPassword string
 	// user and scope are as the client wrote them.
 	user, scope jsontext.Value
 	// tradable is set if the password is the only factor.
@@ -76,6 +79,8 @@ func ReadLogin(call Call, query string, header http.Header, body []byte) (*Login
 	// Keystone's 401 for a bad token would pass for a wrong password, and the
 	// one for an expired password is known by its English.
 	l.Header.Del("Accept-Language")
+	// WSGI reads X_Auth_Token as X-Auth-Token.
+	maps.DeleteFunc(l.Header, func(name string, _ []string) bool { return strings.Contains(name, "_") })
 	if call.Kind != ChangeV2 {
 		l.Header.Del(authTokenHeader)
 		l.Header.Del("X-Storage-Token")
@@ -86,8 +91,8 @@ func ReadLogin(call Call, query string, header http.Header, body []byte) (*Login
 		return nil, errors.New("it names no user")
 	case s.Name != "" && s.DomainID == "" && s.DomainName == "":
 		return nil, errors.New("it names a user but not the user's domain (OS_USER_DOMAIN_NAME)")
-	case len(s.String()) > maxNameBytes:
-		return nil, fmt.Errorf("its user and domain exceed %d bytes", maxNameBytes)
+	case len(s.String()) > maxNameBytes || len(fold(s.String())) > maxNameBytes || !utf8.ValidString(s.ID):
+		return nil, fmt.Errorf("its user and domain exceed %d bytes, or are not text", maxNameBytes)
 	}
 	return l, nil
 }
@@ -162,10 +167,12 @@ func (l *Login) readChange() error {
 	var request struct {
 		User struct {
 			Original string `json:"original_password"`
+			New      string `json:"password"`
 		} `json:"user"`
 	}
 	err := decode(l.Body, &request)
 	l.HasPassword, l.Spelling, l.password = true, Spelling{ID: l.UserID}, request.User.Original
+	l.newPassword = request.User.New
 	return err
 }
 
@@ -195,35 +202,6 @@ func (l *Login) circumstances() string {
 	}
 	digest := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(digest[:8])
-}
-
-// asWritten is the client's own request.
-func (l *Login) asWritten() Request {
-	return Request{l.Method, l.Path, l.Query, l.Header, l.Body}
-}
-
-// unscoped is a login with nothing but a password, so that a 401 can mean nothing else.
-func (l *Login) unscoped(user jsontext.Value) Request {
-	header := http.Header{"Content-Type": {"application/json"}}
-	for name, values := range l.Header {
-		if name != receiptHeader && name != "Content-Type" {
-			header[name] = values
-		}
-	}
-	body := fmt.Appendf(nil, `{"auth":{"identity":{"methods":["password"],"password":{"user":%s}},"scope":"unscoped"}}`, []byte(user))
-	return Request{http.MethodPost, "/v3/auth/tokens", "", header, body}
-}
-
-// trade asks for the client's scope with a token in place of the password.
-func (l *Login) trade(token string) Request {
-	quoted, _ := jsontext.AppendQuote(nil, token) // Keystone rejects a token that was not text
-	body := fmt.Appendf(nil, `{"auth":{"identity":{"methods":["token"],"token":{"id":%s}}`, quoted)
-	if l.scope != nil {
-		body = append(append(body, `,"scope":`...), l.scope...)
-	}
-	request := l.asWritten()
-	request.Body = append(body, "}}"...)
-	return request
 }
 
 // Claim is the same short text for every spelling of the account that a login names.

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -18,7 +19,7 @@ const (
 	// leaseTime is how long an attempt stays in flight after its sender's last sign of life.
 	leaseTime = 6 * time.Second
 	// maxStrangers bounds the attempts and guesses that unconfirmed spellings may leave in a record.
-	maxStrangers = 256
+	maxStrangers = 64
 	maxSenders   = 8
 	// senderGrain is how exact a sender's LastSeen is, so that a loop does not write on each turn.
 	senderGrain = 10 * time.Second
@@ -106,7 +107,7 @@ func (p Policy) Begin(r *Record, t Try, now time.Time) Decision {
 	switch {
 	case decision.Verdict == Refuse:
 		r.refusal(t.Spelling, t.Password, t.Scope).noteSender(t.Client, true, now)
-	case decision.Verdict == NoBudget || decision.Verdict == Unavailable:
+	case decision.Verdict == NoBudget || decision.Verdict == Unavailable || decision.Verdict == Wait:
 		r.noteGuess(t, "", now)
 	case decision.Verdict == Go && t.Step != Reuse:
 		r.noteGuess(t, t.ID, now)
@@ -122,18 +123,21 @@ func (p Policy) decide(r *Record, t Try, now time.Time) Decision {
 	spent := r.spent(t.Spelling)
 	own := slices.DeleteFunc(slices.Clone(spent), func(a Attempt) bool { return a.Password != t.Password })
 	refusal := r.refusal(t.Spelling, t.Password, t.Scope)
-	affordable := len(spent) < p.allowance(r, t, len(own))
+	affordable := len(spent) < p.allowance(r, t, len(own)) && (r.proven(t) || !p.takesAKeptAttempt(r, t.Spelling))
 	switch {
 	case t.Barred:
 		return Decision{Verdict: Unavailable}
+	// Refused, and to be tried again later, or not until the count restarts.
 	case refusal != nil && now.Before(refusal.At.Add(p.Duration)) && affordable:
 		return Decision{Refuse, refusal.At.Add(p.Duration)}
 	case refusal != nil && !affordable && !slices.ContainsFunc(own, Attempt.inFlight):
 		return Decision{Verdict: Refuse}
+	// Since the proof, the password has met a 401 or been released.
 	case t.Step != Prove && (!r.proven(t) || slices.ContainsFunc(own, func(a Attempt) bool { return !a.inFlight() })):
 		return Decision{Verdict: ProveAgain}
 	case t.Step == Reuse:
 		return Decision{Verdict: Go}
+	// One attempt for each password, one follow-up for each account, and a success may bring budget.
 	case slices.ContainsFunc(own, Attempt.inFlight),
 		t.Step == FollowUp && slices.ContainsFunc(spent, func(a Attempt) bool { return a.FollowUp && a.inFlight() }),
 		!affordable && slices.ContainsFunc(spent, Attempt.inFlight):
@@ -162,7 +166,7 @@ func (p Policy) allowance(r *Record, t Try, own int) int {
 		return p.budget()
 	case refused && own >= p.share():
 		return 0
-	case refused || own > 1 || r.lastIsKept(t.Spelling):
+	case refused || own > 1: // a retry
 		return allButLast
 	}
 	return p.budget()
@@ -180,9 +184,11 @@ func (r *Record) refused(t Try) bool {
 	})
 }
 
-// lastIsKept reports whether a proven password has first claim on the last attempt.
-func (r *Record) lastIsKept(s Spelling) bool {
-	return slices.ContainsFunc(r.kin(s), func(u User) bool { return u.Proven != "" })
+// takesAKeptAttempt reports whether one more attempt on a spelling could leave a proven password without its last.
+func (p Policy) takesAKeptAttempt(r *Record, s Spelling) bool {
+	return slices.ContainsFunc(r.kin(s), func(u User) bool {
+		return u.Proven != "" && len(r.spent(Spelling{ID: u.ID})) >= p.budget()-1
+	})
 }
 
 func (r *Record) guesses(s Spelling, familiar bool) (guesses []Guess) {
@@ -197,8 +203,13 @@ func (r *Record) guesses(s Spelling, familiar bool) (guesses []Guess) {
 // noteGuess counts a password against its sender's group, unless the answer is no news.
 func (r *Record) noteGuess(t Try, attempt string, now time.Time) {
 	familiar := r.familiar(t.Spelling, t.Client.Address)
-	counted := slices.ContainsFunc(r.guesses(t.Spelling, familiar), func(g Guess) bool { return g.Password == t.Password })
-	if !counted && !r.proven(t) && r.refusal(t.Spelling, t.Password, t.Scope) == nil {
+	counted := slices.IndexFunc(r.Guesses, func(g Guess) bool {
+		return g.Password == t.Password && g.Familiar == familiar && r.maybeSame(g.Spelling, t.Spelling)
+	})
+	switch {
+	case counted >= 0:
+		r.Guesses[counted].Attempt = cmp.Or(attempt, r.Guesses[counted].Attempt)
+	case !r.proven(t) && r.refusal(t.Spelling, t.Password, t.Scope) == nil:
 		r.Guesses = append(r.Guesses, Guess{t.Spelling, t.Password, familiar, attempt, now})
 	}
 }

@@ -52,6 +52,18 @@ func (v *visit) direct(ctx context.Context) (*Answer, error) {
 	return v.attempt(ctx, Prove, v.login.asWritten(), v.login.circumstances(), false)
 }
 
+// change forwards a password change, and then proves the new password: Keystone
+// zeroes the count on a change only if the old one had not expired.
+func (v *visit) change(ctx context.Context) (*Answer, error) {
+	answer, err := v.direct(ctx)
+	if err == nil && answer.succeeded() && v.login.Kind == ChangeV3 && v.Unscoped {
+		proving := *v
+		proving.login = v.login.withNewPassword()
+		_, _ = proving.attempt(ctx, Prove, proving.login.unscoped(proving.login.user), "", true) // else the next login will
+	}
+	return answer, err
+}
+
 // reuse issues a token from an earlier login's proof, under login.reuse.
 func (v *visit) reuse(ctx context.Context) (answer *Answer, done bool, err error) {
 	if v.Reuse == 0 || !v.login.tradable {
@@ -75,9 +87,9 @@ func (v *visit) trade(ctx context.Context, token string) (answer *Answer, done b
 }
 
 // keepProof notes that this process saw the login's password accepted.
-func (v *visit) keepProof(answer *Answer, grant Grant, unscoped bool) {
+func (v *visit) keepProof(answer *Answer, grant Grant, shared bool) {
 	var kept proof
-	if unscoped && v.Reuse > 0 {
+	if shared && v.Reuse > 0 {
 		// A traded token expires with its parent, so the parent must have most of its life ahead.
 		kept = proof{answer.Header.Get(subjectTokenHeader), time.Now().Add(min(v.Reuse, time.Until(grant.Expires)/2))}
 	}

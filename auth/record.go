@@ -26,6 +26,8 @@ type Record struct {
 	Attempts []Attempt `json:"attempts,omitempty"`
 	Refusals []Refusal `json:"refusals,omitempty"`
 	Guesses  []Guess   `json:"guesses,omitempty"`
+
+	folded map[string]string // since each spelling is compared with every other
 }
 
 // User is an account that Keystone has confirmed.
@@ -91,81 +93,6 @@ func (r *Record) tick(now time.Time) time.Time {
 		r.Stamp = now
 	}
 	return r.Stamp
-}
-
-// goesBy reports whether a spelling is known to be this user.
-func (u *User) goesBy(s Spelling) bool {
-	if s.Name == "" && s.ID == u.ID {
-		return true
-	}
-	inDomain := s.DomainID == u.Domain.ID && s.DomainID != "" || s.DomainName == u.Domain.Name && s.DomainName != ""
-	return s.Name == u.Name && inDomain || slices.Contains(u.Spellings, s)
-}
-
-// user returns whom a spelling is known to be, if anyone.
-func (r *Record) user(s Spelling) *User {
-	for i := range r.Users {
-		if r.Users[i].goesBy(s) {
-			return &r.Users[i]
-		}
-	}
-	return nil
-}
-
-// entity is all that is known of the user with a spelling's id.
-func (r *Record) entity(s Spelling) Entity {
-	if user := r.user(s); user != nil {
-		return user.Entity
-	}
-	return Entity{ID: s.ID}
-}
-
-// same reports whether two spellings are known to be one account.
-func (r *Record) same(a, b Spelling) bool {
-	return a == b || r.user(a) != nil && r.user(a) == r.user(b)
-}
-
-// maybeSame reports whether two of this record's spellings could be one account.
-func (r *Record) maybeSame(a, b Spelling) bool {
-	if a.DomainName != "" && b.DomainName != "" {
-		return a.DomainName == b.DomainName || fold(a.DomainName) == fold(b.DomainName)
-	}
-	first, second := r.domainID(a), r.domainID(b)
-	return first == "" || second == "" || first == second || fold(first) == fold(second)
-}
-
-// domainID is the id of a spelling's domain, if that is known.
-func (r *Record) domainID(s Spelling) string {
-	if user := r.user(s); user != nil && s.DomainID == "" {
-		return user.Domain.ID
-	}
-	return s.DomainID
-}
-
-// spent lists the attempts, ended or in flight, that Keystone may be holding against a spelling.
-func (r *Record) spent(s Spelling) (attempts []Attempt) {
-	user := r.user(s)
-	for _, a := range r.Attempts {
-		if r.maybeSame(a.Spelling, s) && (user == nil || a.inFlight() || !a.Ended.Before(user.Reset)) {
-			attempts = append(attempts, a)
-		}
-	}
-	return attempts
-}
-
-// kin lists the confirmed users that a spelling may be.
-func (r *Record) kin(s Spelling) (users []User) {
-	for _, u := range r.Users {
-		if r.maybeSame(Spelling{ID: u.ID}, s) {
-			users = append(users, u)
-		}
-	}
-	return users
-}
-
-// familiar reports whether an address has logged in to the account.
-func (r *Record) familiar(s Spelling, address string) bool {
-	return slices.ContainsFunc(r.kin(s), func(u User) bool { return slices.Contains(u.Addresses, address) })
 }
 
 // absorb adds what another copy knows to have been spent or refused.

@@ -41,15 +41,17 @@ func release(ctx context.Context, st store.Store, p Policy, key string, reading 
 					released = append(released, name)
 				}
 			}
-			// Zeroing a count that Keystone has not zeroed could lock the account.
-			if reset && slices.ContainsFunc(named, func(a Spelling) bool {
-				return slices.ContainsFunc(named, func(b Spelling) bool { return !r.maybeSame(a, b) })
-			}) {
+			// Zeroing a count that Keystone has not zeroed could lock the account, so a reset takes no chances.
+			together := func(a, b Spelling) bool {
+				same, known := r.sameDomain(a, b)
+				return a == b || same || !known && !reset
+			}
+			if reset && slices.ContainsFunc(named, func(s Spelling) bool { return !together(named[0], s) }) {
 				ambiguous = fmt.Errorf("that may be any of %q: name one with its domain", released)
 				return
 			}
 			r.Release(func(s Spelling) bool {
-				return slices.ContainsFunc(named, func(n Spelling) bool { return r.maybeSame(n, s) })
+				return slices.ContainsFunc(named, func(n Spelling) bool { return together(n, s) })
 			}, reset)
 		})
 		return encoded, err
@@ -72,7 +74,7 @@ func (r *Record) named(reading []Spelling) []Spelling {
 			who = user.Entity
 		}
 		return !slices.ContainsFunc(reading, func(asked Spelling) bool {
-			matches := func(asked, known string) bool { return asked == "" || fold(asked) == fold(known) }
+			matches := func(asked, known string) bool { return asked == "" || r.alike(asked, known) }
 			return matches(asked.ID, who.ID) && matches(asked.DomainID, who.Domain.ID) && matches(asked.DomainName, who.Domain.Name)
 		})
 	})

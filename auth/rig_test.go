@@ -88,6 +88,8 @@ type rig struct {
 	logger  *slog.Logger
 	bob     string
 	address string
+	// brokenDomain has a directory that is down.
+	brokenDomain string
 	// network carries each request, and may tamper with it.
 	network func(deliver func() *auth.Answer) (*auth.Answer, error)
 }
@@ -97,7 +99,7 @@ func withRig(t *testing.T, options fakecloud.Options, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		options.PasswordDelay = 250 * time.Millisecond
 		r := &rig{
-			T: t, cloud: fakecloud.New("https://cloud.test", options), store: &flakyStore{records: map[string][]byte{}},
+			T: t, cloud: fakecloud.New("https://cloud.test", options), store: &flakyStore{records: map[string][]byte{}, founded: time.Now().Add(-time.Hour)},
 			config: new(config.Default()), log: &bytes.Buffer{}, address: "10.0.0.1", network: reliable,
 		}
 		r.logger = slog.New(slog.NewTextHandler(r.log, nil))
@@ -127,6 +129,9 @@ func (r *rig) from(address string) *rig {
 }
 
 func (r *rig) keystone(_ context.Context, request auth.Request) (*auth.Answer, error) {
+	if r.brokenDomain != "" && bytes.Contains(request.Body, []byte(r.brokenDomain)) {
+		return &auth.Answer{Status: http.StatusInternalServerError}, nil
+	}
 	return r.network(func() *auth.Answer {
 		req := httptest.NewRequest(request.Method, "/identity"+request.Path+"?"+request.Query, bytes.NewReader(request.Body))
 		req.Header = request.Header.Clone()

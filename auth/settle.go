@@ -39,10 +39,12 @@ func (r *Record) Renew(id string, now time.Time) {
 // Settle ends a Try, whether or not the record still holds it. Accept follows an acceptance.
 func (p Policy) Settle(r *Record, t Try, outcome Outcome, now time.Time) {
 	r.Attempts = r.withoutAttempt(t.ID)
-	if outcome != Refused && outcome != Lost {
+	if outcome == Accepted || outcome == Expired {
 		r.Guesses = slices.DeleteFunc(r.Guesses, func(g Guess) bool {
-			return g.Attempt == t.ID || outcome != Unchecked && g.Password == t.Password && r.same(g.Spelling, t.Spelling)
+			return g.Attempt == t.ID || g.Password == t.Password && r.same(g.Spelling, t.Spelling)
 		})
+	}
+	if outcome != Refused && outcome != Lost {
 		return
 	}
 	ended := r.tick(now)
@@ -85,8 +87,8 @@ func (r *Record) Accept(t Try, who Entity, began time.Time) {
 	})
 }
 
-// Restart records that a user's password was set, or the user enabled: the
-// count is zero, and what was known of its passwords no longer holds.
+// Restart records that a user's password was set, or the user enabled: what was
+// known of its passwords no longer holds. began is as in Accept, or zero if the count may stand.
 func (r *Record) Restart(who Entity, began time.Time) {
 	user := r.confirm(who, began)
 	user.Proven = ""

@@ -3,7 +3,6 @@ package auth
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"time"
 )
 
@@ -23,17 +22,11 @@ type visit struct {
 	replayed bool // answered with an earlier failure
 }
 
-// flight is a proof that other logins with the same user and password may wait for.
-type flight struct {
-	done   chan struct{}
-	answer *Answer
-	err    error
-}
-
-// credential stands for the exact spelling and password.
+// credential stands for the exact spelling and password, and for what a server before Keystone may take as another factor.
 func (v *visit) credential() digest {
 	s := v.login.Spelling
-	return v.hasher.digest(s.ID, s.Name, s.DomainID, s.DomainName, v.login.password)
+	return v.hasher.digest(s.ID, s.Name, s.DomainID, s.DomainName, v.login.password,
+		v.login.Header.Get("Authorization"), v.login.Header.Get("Cookie"))
 }
 
 // attempt sends a request that holds the password as soon as the policy allows.
@@ -41,10 +34,8 @@ func (v *visit) credential() digest {
 func (v *visit) attempt(ctx context.Context, step Step, request Request, scope string, shared bool) (*Answer, error) {
 	v.probed = v.probed || step != Prove
 	for {
-		if v.doubt.Load() {
-			if err := v.probe(ctx); err != nil {
-				return nil, err
-			}
+		if err := v.dispelDoubt(ctx); err != nil {
+			return nil, err
 		}
 		try := Try{ID: rand.Text(), Step: step, Spelling: v.login.Spelling, Scope: scope, Client: v.login.Client, Probed: v.probed}
 		ruled, err := v.begin(ctx, &try)
@@ -60,7 +51,7 @@ func (v *visit) attempt(ctx context.Context, step Step, request Request, scope s
 		case ProveAgain:
 			return nil, errProveAgain
 		case ProbeFirst:
-			err = v.probe(ctx)
+			v.probed, err = true, v.probe(ctx, ruled.domain)
 		case Wait:
 			var landed *flight
 			// Only a login that was admitted, and so has had its password hashed, may share.
@@ -80,13 +71,14 @@ func (v *visit) attempt(ctx context.Context, step Step, request Request, scope s
 type ruling struct {
 	Decision
 	began, now time.Time
+	domain     Domain
 	offline    bool
 	storeErr   error
 }
 
 // begin finds the login's record, hashes its password and asks the policy.
 func (v *visit) begin(ctx context.Context, try *Try) (ruled ruling, err error) {
-	if _, young, _ := v.ledger.check(ctx); young { // if the store is down, apply says so
+	if v.ledger.young(ctx) {
 		return ruling{Decision: Decision{Verdict: Wait}}, nil
 	}
 	ask := func(decide func(*Record, time.Time, bool) Decision) (alias string) {
@@ -94,7 +86,7 @@ func (v *visit) begin(ctx context.Context, try *Try) (ruled ruling, err error) {
 		err := v.ledger.apply(ctx, v.key, func(r *Record, now time.Time, offline bool) {
 			if alias = r.Alias; alias == "" {
 				ruled.Decision = decide(r, now, offline)
-				ruled.began, ruled.now, ruled.offline = r.Stamp, now, offline
+				ruled.began, ruled.now, ruled.offline, ruled.domain = r.Stamp, now, offline, r.domain(try.Spelling)
 			}
 		})
 		if ruled.storeErr = err; err != nil {
@@ -149,32 +141,4 @@ func (v *visit) wait(ctx context.Context, shared bool) (*flight, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-}
-
-// probe checks that Keystone answers, with a login that cannot count against anyone.
-func (v *visit) probe(ctx context.Context) error {
-	wasInDoubt := v.doubt.Load()
-	v.probing.Lock()
-	defer v.probing.Unlock()
-	if wasInDoubt && !v.doubt.Load() {
-		v.probed = true
-		return nil // another login's probe got through meanwhile
-	}
-	ctx, cancel := context.WithDeadline(ctx, v.deadline)
-	defer cancel()
-	nobody := "osproxy-probe-" + rand.Text()
-	request := v.login.unscoped([]byte(`{"name":"` + nobody + `","domain":{"id":"default"},"password":"-"}`))
-	if v.login.Kind == LoginV2 || v.login.Kind == ChangeV2 {
-		request.Path, request.Body = "/v2.0/tokens", []byte(`{"auth":{"passwordCredentials":{"username":"`+nobody+`","password":"-"}}}`)
-	}
-	answer, err := v.keystone(ctx, request)
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return ctx.Err()
-	}
-	if err != nil || answer.busy() || answer.Status/100 != 4 || outcomeOf(answer, nil) == Lost {
-		return errNotAnswering()
-	}
-	v.probed = true
-	v.doubt.Store(false)
-	return nil
 }

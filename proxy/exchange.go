@@ -60,7 +60,7 @@ func (x *exchange) serve() error {
 		}
 	}
 	// Heat's standalone pipeline would log in with these, out of the guard's sight.
-	if token == "" && x.Route.Endpoint.Type == "orchestration" && x.r.Header["X-Auth-Key"] != nil && !x.observing() {
+	if x.Identity.User.ID == "" && x.Route.Endpoint.Type == "orchestration" && x.r.Header["X-Auth-Key"] != nil && !x.observing() {
 		return badRequest("a password in X-Auth-Key could lock the account. Log in to Keystone, and send a token.")
 	}
 	if err := x.keepBody(maxKeptBody); err != nil {

@@ -114,14 +114,16 @@ func TestWhatIsSentAgain(t *testing.T) {
 		want, calls              int
 		told                     string
 	}{
-		"a throttled write":      {"POST", "create", "0.01", []int{429, 498, 413}, 200, 4, ""},
-		"a write too large":      {"POST", large, "0.2", []int{429}, 429, 1, "1"},
-		"a delay past max_wait":  {"GET", "", "90.5", []int{429}, 429, 1, "91"},
-		"a quota":                {"POST", "create", "0", []int{413}, 413, 1, "0"},
-		"a read through a blip":  {"GET", "", "", []int{0, 504}, 200, 3, ""},
-		"a read that fails":      {"GET", "", "", []int{500}, 500, 1, ""},
-		"a write with no answer": {"POST", "create", "", []int{0}, 502, 1, ""},
-		"a write that met a 503": {"DELETE", "", "", []int{503}, 503, 1, ""},
+		"a throttled write":                         {"POST", "create", "0.01", []int{429, 498, 413}, 200, 4, ""},
+		"a write too large":                         {"POST", large, "0.2", []int{429}, 429, 1, "1"},
+		"a delay past max_wait":                     {"GET", "", "90.5", []int{429}, 429, 1, "91"},
+		"a quota":                                   {"POST", "create", "0", []int{413}, 413, 1, "0"},
+		"a read through a blip":                     {"GET", "", "", []int{0, 504}, 200, 3, ""},
+		"a read that fails":                         {"GET", "", "", []int{500}, 500, 1, ""},
+		"a write with no answer":                    {"POST", "create", "", []int{0}, 502, 1, ""},
+		"a read told to wait":                       {"GET", "", "0.01", []int{503}, 200, 2, ""},
+		"a write that a gateway may have forwarded": {"POST", "create", "0.01", []int{503}, 503, 1, "1"},
+		"a write that met a 503":                    {"DELETE", "", "", []int{503}, 503, 1, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/osproxy/osproxy/internal/links"
 	"github.com/osproxy/osproxy/internal/transport"
@@ -26,6 +27,10 @@ func (x *exchange) prefetch(resp *http.Response) (*http.Response, error) {
 
 // relay passes an answer to the client, with its links rewritten.
 func (x *exchange) relay(resp *http.Response, hasCatalog bool) (err error) {
+	if resp.StatusCode >= http.StatusBadRequest && x.misreadsErrorBodies() {
+		resp.Body = http.NoBody
+		delete(resp.Header, "Content-Length")
+	}
 	var rewriter *links.Rewriter
 	if x.holdsLinks(resp) {
 		rewriter = new(links.New(links.Kind{Catalog: hasCatalog, FlatProperties: x.service() == "image"}, x))
@@ -63,6 +68,13 @@ func (x *exchange) relay(resp *http.Response, hasCatalog bool) (err error) {
 		return err
 	}
 	return compressor.Close()
+}
+
+// misreadsErrorBodies is true of ncw/swift on HTTP/2, which Swift itself rarely
+// offers. It then wraps an error that has a body, and rclone no longer knows a 404.
+func (x *exchange) misreadsErrorBodies() bool {
+	agent := x.r.UserAgent()
+	return x.r.ProtoMajor == 2 && x.Route.Endpoint.HoldsObjects() && (strings.HasPrefix(agent, "rclone/") || strings.HasPrefix(agent, "goswift/"))
 }
 
 func (x *exchange) writeHeader(resp *http.Response) {

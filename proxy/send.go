@@ -12,6 +12,9 @@ import (
 	"github.com/osproxy/osproxy/internal/transport"
 )
 
+// maxMaintenanceHold is how long a bare 503 is believed: maintenance often ends early.
+const maxMaintenanceHold = 30 * time.Second
+
 // send gets the trip its answer, outlasting the cloud's throttling and its blips until the deadline.
 func (t *trip) send() (*http.Response, error) {
 	x := t.x
@@ -90,9 +93,14 @@ func (t *trip) heed(lane limit.Lane, sent time.Time, resp *http.Response) (throt
 		return false, false
 	}
 	t.x.metrics.Throttled.WithLabelValues(lane.Service).Inc()
-	pause := t.x.brakes.Slow(lane, sent, delay)
+	hold := delay
+	if !limit.Unprocessed(resp) {
+		hold = min(hold, maxMaintenanceHold)
+	}
+	pause := max(delay, t.x.brakes.Slow(lane, sent, hold))
 	resp.Header.Set("Retry-After", apierror.Seconds(pause)) // gophercloud spins on any other spelling
-	return true, t.upload == nil && pause <= time.Until(t.x.deadline)
+	harmless := limit.Unprocessed(resp) || transport.IsRead(t.request.Method)
+	return true, harmless && t.upload == nil && pause <= time.Until(t.x.deadline)
 }
 
 func discard(resp *http.Response) {

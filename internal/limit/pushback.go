@@ -26,6 +26,17 @@ func Pushback(resp *http.Response) (delay time.Duration, ok bool) {
 	return 0, false
 }
 
+// Unprocessed reports whether a Pushback shows that its request had no effect.
+// A gateway may send a 503 after forwarding, so that needs a limiter's own mark.
+func Unprocessed(resp *http.Response) bool {
+	for name := range resp.Header {
+		if strings.HasPrefix(strings.TrimPrefix(name, "X-"), "Ratelimit") || name == "X-Retry-After" {
+			return true
+		}
+	}
+	return resp.StatusCode != http.StatusServiceUnavailable
+}
+
 func namedDelay(header http.Header) time.Duration {
 	for _, name := range []string{"Retry-After", "X-RateLimit-Retry-After", "X-Retry-After"} {
 		value := strings.TrimSpace(header.Get(name))

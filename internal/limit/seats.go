@@ -32,11 +32,11 @@ type hall struct {
 // party is one owner's requests in a hall.
 type party struct {
 	present int // seated or waiting
-	all     lane
-	lanes   [2]lane // writes, reads
+	all     queue
+	queues  [2]queue // writes, reads
 }
 
-type lane struct {
+type queue struct {
 	taken  int
 	served uint64
 }
@@ -46,7 +46,7 @@ type Seat struct {
 	hall  *hall
 	owner string
 	party *party
-	lane  *lane
+	queue *queue
 	ready chan struct{}
 }
 
@@ -95,9 +95,9 @@ func (s *Seats) arrive(upstream, owner string, read bool) *Seat {
 		h.parties[owner] = p
 	}
 	p.present++
-	seat := &Seat{hall: h, owner: owner, party: p, lane: &p.lanes[0]}
+	seat := &Seat{hall: h, owner: owner, party: p, queue: &p.queues[0]}
 	if read {
-		seat.lane = &p.lanes[1]
+		seat.queue = &p.queues[1]
 	}
 	if s.fits(seat) {
 		s.sit(seat)
@@ -121,7 +121,7 @@ func (s *Seats) Leave(seat *Seat) {
 	}
 	h.taken--
 	seat.party.all.taken--
-	seat.lane.taken--
+	seat.queue.taken--
 	s.callWaiting(h)
 }
 
@@ -147,16 +147,16 @@ func (h *hall) dequeue(seat *Seat) bool {
 func (s *Seats) fits(seat *Seat) bool {
 	share := max(1, s.capacity*3/4)
 	return s.capacity == 0 ||
-		seat.hall.taken < s.capacity && seat.party.all.taken < share && seat.party.lanes[1].roomFor(seat, max(1, share*3/4))
+		seat.hall.taken < s.capacity && seat.party.all.taken < share && seat.party.queues[1].roomFor(seat, max(1, share*3/4))
 }
 
-// roomFor reports whether the lane either has room or is not the seat's.
-func (l *lane) roomFor(seat *Seat, share int) bool { return seat.lane != l || l.taken < share }
+// roomFor reports whether the queue either has room or is not the seat's.
+func (l *queue) roomFor(seat *Seat, share int) bool { return seat.queue != l || l.taken < share }
 
 func (s *Seats) sit(seat *Seat) {
 	s.turn++
 	seat.hall.taken++
-	for _, l := range []*lane{&seat.party.all, seat.lane} {
+	for _, l := range []*queue{&seat.party.all, seat.queue} {
 		l.taken++
 		l.served = s.turn
 	}
@@ -167,7 +167,7 @@ func (s *Seats) callWaiting(h *hall) {
 		var next *Seat
 		for _, seat := range h.waiting {
 			if s.fits(seat) && (next == nil || cmp.Or(
-				cmp.Compare(seat.party.all.served, next.party.all.served), cmp.Compare(seat.lane.served, next.lane.served)) < 0) {
+				cmp.Compare(seat.party.all.served, next.party.all.served), cmp.Compare(seat.queue.served, next.queue.served)) < 0) {
 				next = seat
 			}
 		}
