@@ -36,7 +36,7 @@ or config file. Nothing is written, and no secret is printed.`,
 		if err != nil {
 			return err
 		}
-		target := exports.Target{AuthURL: exports.AuthURL(cfg, config.Dialable(cfg.Listen))}
+		target := exports.Target{AuthURL: cfg.ClientURL(config.Dialable(cfg.Listen))}
 		switch {
 		case cmd.Flags().Changed("cacert"):
 			target.CAFile = *caFile

@@ -101,52 +101,48 @@ func TestExitStatus(t *testing.T) {
 
 func TestKillLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
-	user := nobody()
-	s := withCloud(t, user)
-	secure := filepath.Join(s.home, ".config/openstack/secure.yaml")
-	before := harness.ReadFile(t, secure)
-	p := s.start(t, "exec", "python3", "-c", counter)
-	await(t, p, "\n", 1)
-	copied := strings.Fields(p.Stdout(t))[1]
-	wantText(t, harness.ReadFile(t, copied), user.Password)
+	// This build keeps its files as macOS and Windows do.
+	portable := filepath.Join(t.TempDir(), "osproxy")
+	harness.Run(t, os.Environ(), "go", "build", "-C", harness.Root(), "-tags=tempfiles", "-o", portable, "./cmd/osproxy").OK(t)
 
-	p.Signal(t, syscall.SIGKILL)
-	await(t, p, "stopped", 1)
-	wantText(t, p.Wait(t).Stderr, "the proxy was killed")
-	if _, err := os.Stat(copied); err == nil || harness.ReadFile(t, secure) != before {
-		t.Errorf("%s is still there, or secure.yaml changed", copied)
+	for _, binary := range []string{harness.Binary(t), portable} {
+		user := nobody()
+		s := withCloud(t, user)
+		start := func() (p *harness.Process, copied string) {
+			p = harness.Start(t, s.env, binary, "exec", "python3", "-c", counter)
+			await(t, p, "\n", 1)
+			return p, strings.Fields(p.Stdout(t))[1]
+		}
+		alone, copied := start()
+		group, _ := start()
+		wantText(t, harness.ReadFile(t, copied), user.Password)
+
+		group.Kill() // with its watchdog
+		if binary == portable {
+			harness.Run(t, s.env, binary, "exec", "true").OK(t)
+			wantText(t, harness.ReadFile(t, copied), user.Password) // a live run's files stay
+		}
+		alone.Signal(t, syscall.SIGKILL)
+		await(t, alone, "stopped", 1)
+		wantText(t, alone.Wait(t).Stderr, "the proxy was killed")
+		if _, err := os.Stat(copied); err == nil {
+			t.Errorf("%s is still there", copied)
+		}
+		if found := secretsIn(t, s.home, user.Password); len(found) != 1 || found[0] != filepath.Join(s.home, ".config/openstack/secure.yaml") {
+			t.Errorf("%s: want a secret in secure.yaml alone, found %q", binary, found)
+		}
 	}
-	harness.Check(t, filepath.WalkDir(s.home, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && path != secure {
-			if text := harness.ReadFile(t, path); strings.Contains(text, user.Password) || strings.Contains(text, "PRIVATE KEY") {
-				t.Errorf("%s holds a secret", path)
+}
+
+// secretsIn lists the files that hold the password or a key.
+func secretsIn(t *testing.T, folder, password string) (paths []string) {
+	harness.Check(t, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if text := harness.ReadFile(t, path); strings.Contains(text, password) || strings.Contains(text, "PRIVATE KEY") {
+				paths = append(paths, path)
 			}
 		}
 		return err
 	}))
-}
-
-// BenchmarkExec reports what exec adds to a command, from its start to its exit.
-func BenchmarkExec(b *testing.B) {
-	for name, s := range map[string]shell{
-		"variables":   newShell(b, harness.BareEnv(b)).with("OS_AUTH_URL="+harness.FindLab(b).AuthURL, "OS_CACERT="+harness.FindLab(b).CAFile),
-		"clouds.yaml": withCloud(b, nobody()),
-	} {
-		timed := func(args ...string) time.Duration {
-			cmd, start := exec.Command(args[0], args[1:]...), time.Now()
-			cmd.Env, cmd.Dir = s.env, s.home
-			if out, err := cmd.CombinedOutput(); err != nil {
-				b.Fatalf("%v: %s", err, out)
-			}
-			return time.Since(start)
-		}
-		binary := harness.Binary(b)
-		b.Run(name, func(b *testing.B) {
-			var added time.Duration
-			for b.Loop() {
-				added += timed(binary, "exec", "--", "true") - timed("true")
-			}
-			b.ReportMetric(added.Seconds()*1000/float64(b.N), "added-ms/op")
-		})
-	}
+	return paths
 }

@@ -38,9 +38,9 @@ func (s *stash) add(name string, content []byte, dog *watchdog) (string, error) 
 	return path, os.WriteFile(path, content, 0o600)
 }
 
-// sweep removes the folders of dead runs. Only a run that holds its lock writes a .yaml file.
+// sweep removes the folders of dead runs. A run takes its lock before it adds any file with a suffix.
 func sweep() {
-	secrets, _ := filepath.Glob(filepath.Join(os.TempDir(), folderPattern, "*.yaml"))
+	secrets, _ := filepath.Glob(filepath.Join(os.TempDir(), folderPattern, "*.*"))
 	for _, secret := range secrets {
 		lock := flock.New(filepath.Join(filepath.Dir(secret), "lock"), flock.SetFlag(os.O_RDWR))
 		if abandoned, _ := lock.TryLock(); abandoned {

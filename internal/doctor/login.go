@@ -56,11 +56,13 @@ func refusal(err error, secret string) finding {
 		var body struct{ Error struct{ Message string } }
 		_ = json.Unmarshal(response.Body, &body) // the status says enough without it
 		result.detail = fmt.Sprintf("%d %s", response.Actual, cmp.Or(body.Error.Message, http.StatusText(response.Actual)))
-		result.fix = "see the message, and `osproxy status`"
-		if response.Actual == http.StatusUnauthorized {
+		switch response.Actual {
+		case http.StatusUnauthorized:
 			result.fix = "check the password, the user's domain and the project; `osproxy status` shows the attempts that are left"
-		} else if response.Actual == http.StatusBadRequest { // which quotes the request, in an escaping of its own
+		case http.StatusBadRequest: // which quotes the request, in an escaping of its own
 			result.detail, result.fix = "400 Bad Request", "check the user, the domains and the project: Keystone cannot read the login"
+		default:
+			result.fix = "see the message, and `osproxy status`"
 		}
 	}
 	result.detail = strings.ReplaceAll(result.detail, secret, "***")

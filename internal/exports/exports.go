@@ -2,12 +2,9 @@
 package exports
 
 import (
-	"net"
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/osproxy/osproxy/internal/config"
 )
 
 // Variable is one environment variable.
@@ -17,21 +14,6 @@ type Variable struct{ Name, Value string }
 type Target struct {
 	AuthURL string
 	CAFile  string // empty if the client needs none
-}
-
-// AuthURL returns the URL by which clients reach a proxy that listens at address.
-func AuthURL(cfg *config.Config, address string) string {
-	if cfg.PublicURL != "" {
-		return cfg.PublicURL + "/v3"
-	}
-	if cfg.TLS.Off {
-		return "http://" + address + "/v3"
-	}
-	host, port, _ := net.SplitHostPort(address)
-	if i := slices.IndexFunc(cfg.TLS.Names, func(name string) bool { return name[0] != '*' }); i >= 0 && !cfg.Loopback() {
-		host = cfg.TLS.Names[i]
-	}
-	return "https://" + net.JoinHostPort(host, port) + "/v3"
 }
 
 // Variables returns what a client's environment needs. Each family of clients

@@ -22,7 +22,7 @@ import (
 
 const pollInterval = time.Second
 
-// NoBundle, as tls.bundle_file, is for a private proxy: it writes no bundle, not even bundle.pem.
+// NoBundle is the tls.bundle_file of a private proxy, which writes not even bundle.pem.
 const NoBundle = os.DevNull
 
 // Server keeps the listener's certificate and the bundle current.
