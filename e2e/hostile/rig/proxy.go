@@ -1,0 +1,68 @@
+//go:build e2e
+
+// Package rig runs the real binary in front of a test's own servers. It needs no lab.
+package rig
+
+import (
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/osproxy/osproxy/e2e/harness"
+)
+
+// MiB is a mebibyte.
+const MiB = 1 << 20
+
+// Proxy is a harness.Proxy that starts with no lab.
+type Proxy struct{ harness.Proxy }
+
+// NewProxy prepares a proxy, with free ports and an empty state folder.
+func NewProxy(t testing.TB, authURL string, caPEM []byte, flags ...string) *Proxy {
+	t.Helper()
+	p := &Proxy{harness.Proxy{
+		Upstream: harness.Target{AuthURL: authURL, CAFile: harness.WriteFile(t, "cloud.pem", string(caPEM))},
+		Listen:   harness.FreeAddress(t), AdminListen: harness.FreeAddress(t), StateDir: t.TempDir(), Flags: flags,
+	}}
+	p.AuthURL = "https://" + p.Listen + "/v3"
+	return p
+}
+
+// Start starts the proxy. A test that fails shows the end of its log.
+func (p *Proxy) Start(t testing.TB) {
+	t.Helper()
+	// What a process takes in memory grows with its threads, and the caps must hold on any machine.
+	env := []string{"HOME=" + t.TempDir(), "GOMAXPROCS=2"}
+	process := harness.Start(t, env, harness.Binary(t), append([]string{
+		"serve", "--auth-url", p.Upstream.AuthURL, "--upstream-ca", p.Upstream.CAFile,
+		"--listen", p.Listen, "--admin-listen", p.AdminListen, "--state-dir", p.StateDir,
+	}, p.Flags...)...)
+	t.Cleanup(func() {
+		if log := process.Stderr(t); t.Failed() {
+			t.Logf("osproxy's log ends:\n%s", log[max(0, len(log)-3000):])
+		}
+	})
+	if p.Process = process; p.CAFile == "" {
+		p.CAFile = filepath.Join(p.StateDir, "ca.pem")
+	}
+	process.AwaitListener(t, p.AdminListen)
+	p.Admin(t, "/healthz").Expect(t, http.StatusOK)
+}
+
+// URL is the proxy's name for https://HOST:PORT/PATH of any service but Keystone.
+func (p *Proxy) URL(upstream string) string {
+	return "https://" + p.Listen + "/https_" + strings.Replace(strings.TrimPrefix(upstream, "https://"), ":", "_", 1)
+}
+
+// PeakMiB is the most memory that the process has ever had resident, by the kernel's count.
+func (p *Proxy) PeakMiB(t testing.TB) int {
+	t.Helper()
+	_, line, _ := strings.Cut(harness.ReadFile(t, fmt.Sprintf("/proc/%d/status", p.PID())), "VmHWM:")
+	var kib int
+	if _, err := fmt.Sscan(line, &kib); err != nil {
+		t.Fatalf("osproxy has ended: %v", err)
+	}
+	return kib >> 10
+}
