@@ -59,9 +59,14 @@ func serve(ctx context.Context, load func() (*config.Config, error), stdout, std
 	if err != nil {
 		return err
 	}
-	log.Info("serving", "url", srv.AuthURL(), "admin", srv.AdminURL(), "upstream", cfg.Upstream.AuthURL,
-		"mode", cfg.Mode, "rate", cfg.Limits.Rate.String(), "version", buildVersion())
-	printExports(stdout, srv)
+	log.Info("serving", "url", srv.AuthURL(), "cacert", srv.BundleFile(), "admin", srv.AdminURL(),
+		"upstream", cfg.Upstream.AuthURL, "mode", cfg.Mode, "rate", cfg.Limits.Rate.String(), "version", buildVersion())
+	// A stream of JSON lines must hold nothing else.
+	if !cfg.Log.Access {
+		printExports(stdout, srv)
+	} else if cfg.Log.Format != "json" {
+		printExports(stderr, srv)
+	}
 	go srv.Follow(ctx, load, hangups)
 
 	select {

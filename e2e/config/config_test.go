@@ -45,18 +45,17 @@ func TestThePrintedExportsServeTheOpenStackCommand(t *testing.T) {
 	lab := harness.FindLab(t)
 	clouds := harness.WriteFile(t, "clouds.yaml", fmt.Sprintf("clouds: {lab: {auth: {auth_url: %q}, cacert: %q}}", lab.AuthURL, lab.CAFile))
 	// As Notepad saves it.
-	config := harness.YAML(t, "\ufefflisten: 127.0.0.1:0\r\nadmin_listen: Off\r\nstate_dir: it's mine\r\nlog:\r\n  access: yes\r\n")
+	config := harness.YAML(t, "\ufefflisten: 127.0.0.1:0\r\nadmin_listen: Off\r\nstate_dir: it's mine\r\nlog:\r\n  level: Warn\r\n")
 	proxy := harness.Start(t, append(harness.BareEnv(t), "OS_CLOUD=lab", "OS_CLIENT_CONFIG_FILE="+clouds), harness.Binary(t), "serve", config)
 	harness.Eventually(t, "the exports", func() bool { return !proxy.Running() || strings.Count(proxy.Stdout(t), "\n") == 2 })
 
-	script := proxy.Stdout(t) + "unset REQUESTS_CA_BUNDLE SSL_CERT_FILE\nopenstack network show public -f value -c name"
-	if got := harness.Run(t, lab.As(lab.NewUser(t)).Env(t), "sh", "-c", script).OK(t); got != "public\n" {
-		t.Errorf("openstack printed %q", got)
+	script := proxy.Stdout(t) + "unset REQUESTS_CA_BUNDLE SSL_CERT_FILE\nopenstack catalog show network -f json"
+	got := harness.Run(t, lab.As(lab.NewUser(t)).Env(t), "sh", "-c", script).OK(t)
+	if !strings.Contains(got, "/https_127.0.0.1_") {
+		t.Errorf("the catalog is not the proxy's:\n%s", got)
 	}
 	proxy.Signal(t, syscall.SIGTERM)
-	if log := proxy.Wait(t).OK(t); !strings.Contains(log, "/v2.0/networks") {
-		t.Errorf("the proxy saw no request for networks:\n%s", log)
-	}
+	proxy.Wait(t).OK(t)
 }
 
 // configMap is a folder laid out as the kubelet does it.

@@ -129,9 +129,9 @@ func TestFollowAppliesEachSettledChangeOnce(t *testing.T) {
 				applied <- fmt.Sprint(r.config.Limits.Burst)
 			}
 		})
-		expect := func(when string, polls time.Duration, want ...string) {
+		expect := func(when string, polls int, want ...string) {
 			t.Helper()
-			time.Sleep(polls * pollInterval)
+			time.Sleep(time.Duration(polls) * pollInterval)
 			synctest.Wait()
 			var got []string
 			for len(applied) > 0 {
