@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/osproxy/osproxy/internal/catalog"
 	"github.com/osproxy/osproxy/internal/transport"
 )
 
@@ -37,7 +37,7 @@ type Grant struct {
 	Identity
 	Token   string // only v2.0 has it in the body
 	Expires time.Time
-	Catalog []catalog.Service
+	Catalog jsontext.Value
 	// Trustee is the id of who logged in, if the token is a trust's: its user may be the trustor.
 	Trustee string
 }
@@ -47,14 +47,14 @@ func ReadGrant(body []byte) (Grant, error) {
 	var document struct {
 		Token struct {
 			Identity `json:",inline"`
-			Expires  string            `json:"expires_at"`
-			Catalog  []catalog.Service `json:"catalog"`
+			Expires  string         `json:"expires_at"`
+			Catalog  jsontext.Value `json:"catalog"`
 			Trust    struct {
 				Trustee Entity `json:"trustee_user"`
 			} `json:"OS-TRUST:trust"`
 		} `json:"token"`
-		Receipt Identity          `json:"receipt"`
-		Catalog []catalog.Service `json:"catalog"`
+		Receipt Identity       `json:"receipt"`
+		Catalog jsontext.Value `json:"catalog"`
 		Access  *struct {
 			User  Entity `json:"user"`
 			Token struct {
@@ -62,14 +62,17 @@ func ReadGrant(body []byte) (Grant, error) {
 				Expires string `json:"expires"`
 				Tenant  Entity `json:"tenant"`
 			} `json:"token"`
-			Catalog []catalog.Service `json:"serviceCatalog"`
+			Catalog jsontext.Value `json:"serviceCatalog"`
 			Trust   struct {
 				Trustee string `json:"trustee_user_id"`
 			} `json:"trust"`
 		} `json:"access"`
 	}
-	err := json.Unmarshal(body, &document)
-	grant := Grant{Identity: cmp.Or(document.Token.Identity, document.Receipt), Catalog: append(document.Token.Catalog, document.Catalog...)}
+	err := json.Unmarshal(body, &document, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	grant := Grant{Identity: cmp.Or(document.Token.Identity, document.Receipt), Catalog: document.Token.Catalog}
+	if document.Catalog != nil {
+		grant.Catalog = document.Catalog
+	}
 	grant.Trustee = document.Token.Trust.Trustee.ID
 	expires := document.Token.Expires
 	if v2 := document.Access; v2 != nil {

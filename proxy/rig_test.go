@@ -3,6 +3,7 @@ package proxy_test
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -19,6 +20,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/osproxy/osproxy/auth"
+	"github.com/osproxy/osproxy/internal/catalog"
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/fakecloud"
 	"github.com/osproxy/osproxy/internal/store"
@@ -166,7 +168,9 @@ func (r *rig) login(path, password string) reply {
 	got := r.do(http.MethodPost, path, loginBody("bob", password), "Content-Type", "application/json")
 	if grant, _ := auth.ReadGrant([]byte(got.body)); got.status == http.StatusCreated {
 		r.token, r.catalog = got.header.Get("X-Subject-Token"), map[string]string{}
-		for _, service := range grant.Catalog {
+		var services []catalog.Service
+		must(r, json.Unmarshal(grant.Catalog, &services))
+		for _, service := range services {
 			r.catalog[service.Type] = service.Endpoints[0].URL
 		}
 	}

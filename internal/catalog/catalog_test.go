@@ -9,8 +9,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/store"
 )
@@ -24,22 +22,18 @@ func upstream() config.Upstream {
 	}
 }
 
-func services(tb testing.TB) (list []Service) {
-	tb.Helper()
+func services() []byte {
+	var list []string
 	for _, entry := range []string{
 		"identity public https://cloud.test:443/identity/v3", "image public https://cloud.test/image",
 		"volumev3 public https://cloud.test/volume/v3/0123456789abcdef0123456789abcdef", "compute public https://Dev1.nova.test:8774/v2.1",
 		"compute internal https://secret.test/v2.1", "object-store public http://[2001:db8::1]:8080/v1/AUTH_x",
 		"s3 public https://s3.test", "bad public ftp://a.test", "bad public https://user@b.test",
 	} {
-		var service Service
 		f := strings.Fields(entry)
-		if err := json.Unmarshal(fmt.Appendf(nil, `{"type":%q,"endpoints":[{"interface":%q,"url":%q}]}`, f[0], f[1], f[2]), &service); err != nil {
-			tb.Fatal(err)
-		}
-		list = append(list, service)
+		list = append(list, fmt.Sprintf(`{"type":%q,"endpoints":[{"interface":%q,"url":%q}]}`, f[0], f[1], f[2]))
 	}
-	return list
+	return []byte("[" + strings.Join(list, ",") + "]")
 }
 
 func directory(tb testing.TB, st store.Store) *Directory {
@@ -54,7 +48,7 @@ func directory(tb testing.TB, st store.Store) *Directory {
 func table(tb testing.TB) *Table {
 	tb.Helper()
 	d := directory(tb, nil)
-	d.Learn(services(tb))
+	d.Learn(services())
 	return d.Table()
 }
 
@@ -104,7 +98,7 @@ func TestReplicasShareEndpointsUntilNoCatalogListsThem(t *testing.T) {
 			t.Fatal(err)
 		}
 		first := directory(t, st)
-		if !first.Learn(services(t)) || first.Learn(services(t)) || first.Sync(t.Context()) != nil {
+		if !first.Learn(services()) || first.Learn(services()) || first.Sync(t.Context()) != nil {
 			t.Fatal("a catalog is news exactly once")
 		}
 		for _, want := range []bool{true, false} {

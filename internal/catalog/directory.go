@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/maypok86/otter/v2"
 
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/store"
@@ -19,6 +21,7 @@ import (
 const (
 	formatVersion = 1
 	maxEndpoints  = 4096
+	maxCatalogs   = 10_000
 	// An endpoint that no catalog has listed for this long is no longer dialled.
 	endpointLife = 30 * 24 * time.Hour
 	// Sightings are stored no oftener than this.
@@ -31,6 +34,8 @@ type Directory struct {
 	store    store.Store
 	keystone Endpoint
 	table    atomic.Pointer[Table]
+	seed     maphash.Seed
+	read     *otter.Cache[uint64, time.Time]
 
 	mu       sync.Mutex
 	upstream config.Upstream
@@ -54,7 +59,8 @@ func NewDirectory(upstream config.Upstream, st store.Store) (*Directory, error) 
 		return nil, fmt.Errorf("the auth URL %q has no usable host", upstream.AuthURL)
 	}
 	keystone := Endpoint{Type: Identity, Name: "keystone", Origin: origin.ID(), Root: root, Version: "/v3"}
-	d := &Directory{store: st, keystone: keystone, seen: map[Endpoint]time.Time{}}
+	d := &Directory{store: st, keystone: keystone, seen: map[Endpoint]time.Time{},
+		seed: maphash.MakeSeed(), read: otter.Must(&otter.Options[uint64, time.Time]{MaximumSize: maxCatalogs})}
 	d.Configure(upstream)
 	return d, nil
 }
@@ -71,9 +77,16 @@ func (d *Directory) Configure(upstream config.Upstream) {
 }
 
 // Learn adds a catalog that Keystone gave, and reports whether there is news to Sync.
-func (d *Directory) Learn(services []Service) bool {
+func (d *Directory) Learn(catalog []byte) bool {
+	// Every login brings one, and it is nearly always one that has been read before.
+	now, sum := time.Now(), maphash.Bytes(d.seed, catalog)
+	if at, read := d.read.GetIfPresent(sum); read && now.Sub(at) < time.Hour {
+		return false
+	}
+	defer d.read.Set(sum, now)
+	var services []Service
+	_ = json.Unmarshal(catalog, &services) // what cannot be read is not routed
 	var sightings []sighting
-	now := time.Now()
 	for _, endpoint := range endpointsOf(services) {
 		sightings = append(sightings, sighting{endpoint, now})
 	}
