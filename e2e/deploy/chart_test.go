@@ -22,7 +22,7 @@ const (
 		"store.url=rediss://valkey:6379,store.passwordSecret=valkey,store.caSecret=valkey,service.type=LoadBalancer," +
 		"serviceMonitor.enabled=true,prometheusRule.enabled=true,prometheusRule.labels.release=p,dashboards.enabled=true," +
 		"nodeSelector.role=infra,tolerations[0].operator=Exists,imagePullSecrets[0].name=pull,podAnnotations.a=b," +
-		"env[0].name=NO_PROXY,env[0].value=valkey"
+		"env[0].name=NO_PROXY,env[0].value=valkey,config.fixes[0]=kubeconfig,kubeconfigKeySecret=key"
 )
 
 func chart() string { return source("deploy/helm/osproxy") }
@@ -56,7 +56,8 @@ func TestChartRefusesUnsafeOrIncompleteValues(t *testing.T) {
 		withSecret + ",tls.certManager.issuerRef.name=ca": "exactly one of",
 		withSecret + ",image=":                            "set image",
 		withSecret + ",config.upstream.auth_url=":         "set config.upstream.auth_url",
-		required: "exactly one of",
+		withEverything + ",kubeconfigKeySecret=":          "needs kubeconfigKeySecret",
+		required:                                          "exactly one of",
 	} {
 		tool(t, "helm", "template", chart(), "--set", values).Fails(t, complaint)
 	}
@@ -93,11 +94,19 @@ func TestGatewayStateOutlivesItsPod(t *testing.T) {
 
 func TestGatewayReplicasShareTheStore(t *testing.T) {
 	t.Parallel()
-	password := harness.UniqueName("password")
+	password, key := harness.UniqueName("password"), strings.Repeat("k", 32)
 	valkey := valkeytest.Start(t, "--requirepass", password)
-	values := withSecret + ",replicas=2,store.passwordSecret=valkey,store.url=" + valkey.URL()
-	node := newNode(t, renderChart(t, values)+tlsSecret(t)+secret("valkey", "password", password))
-	checkSharedGuard(t, node.run(t, "Deployment"), func(*pod) *pod { return node.run(t, "Deployment") })
+	values := withSecret + ",replicas=2,kubeconfigKeySecret=valkey,store.passwordSecret=valkey,store.url=" + valkey.URL()
+	node := newNode(t, renderChart(t, values)+tlsSecret(t)+secret("valkey", "password", password, "kubeconfig.key", key))
+	first := node.run(t, "Deployment")
+	checkSharedGuard(t, first, func(*pod) *pod { return node.run(t, "Deployment") })
+
+	config := fromYAML[struct {
+		StateDir string `yaml:"state_dir"`
+	}](t, harness.ReadFile(t, first.root+"/etc/osproxy/config.yaml"))
+	if got := harness.ReadFile(t, filepath.Join(first.root, config.StateDir, "kubeconfig.key")); got != key {
+		t.Errorf("the state folder has the key %q, want the Secret's", got)
+	}
 }
 
 // checkSharedGuard shows that the second pod knows of a password refused at the first.

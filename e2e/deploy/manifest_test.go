@@ -55,8 +55,9 @@ type container struct {
 		Number string `yaml:"containerPort"`
 	}
 	Mounts []struct {
-		Name string
-		Path string `yaml:"mountPath"`
+		Name    string
+		Path    string `yaml:"mountPath"`
+		SubPath string `yaml:"subPath"`
 	} `yaml:"volumeMounts"`
 }
 

@@ -61,10 +61,17 @@ func (n *node) run(t *testing.T, kind string) *pod {
 		p.volumes[v.Name] = t.TempDir()
 	}
 	for _, mount := range p.proxy.Mounts {
-		p.volumes[mount.Name] = filepath.Join(p.root, mount.Path)
+		if mount.SubPath == "" {
+			p.volumes[mount.Name] = filepath.Join(p.root, mount.Path)
+		}
 	}
 	for _, v := range spec.Volumes {
 		n.mount(t, p, v)
+	}
+	for _, mount := range p.proxy.Mounts {
+		if mount.SubPath != "" {
+			put(t, filepath.Join(p.root, mount.Path), harness.ReadFile(t, filepath.Join(p.volumes[mount.Name], mount.SubPath)))
+		}
 	}
 	p.start(t)
 	return p

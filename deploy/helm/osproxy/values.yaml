@@ -31,6 +31,10 @@ store:
   passwordSecret: "" # a Secret with the key "password"
   caSecret: "" # a Secret with the key "ca.crt"
 
+# With a store, the kubeconfig fix needs one encryption key for all pods: a Secret
+# with the key "kubeconfig.key", such as the output of `openssl rand -hex 32`.
+kubeconfigKeySecret: ""
+
 # With no store, the state is on a volume. Uninstalling keeps it.
 persistence:
   existingClaim: ""

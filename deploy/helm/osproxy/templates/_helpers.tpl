@@ -23,7 +23,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 
 {{/* The config file: the user's settings, with those that the pod's layout fixes. */}}
 {{- define "osproxy.config" -}}
-{{- $fixed := dict "listen" ":5443" "admin_listen" ":5444" "state_dir" "/var/lib/osproxy/state" -}}
+{{- $fixed := dict "listen" ":5443" "admin_listen" ":5444" "state_dir" "/var/lib/osproxy" -}}
 {{- $_ := set $fixed "tls" (dict "cert_file" "/etc/osproxy/tls/tls.crt" "key_file" "/etc/osproxy/tls/tls.key") -}}
 {{- if .Values.upstreamCASecret }}{{ $_ = set $fixed "upstream" (dict "ca_file" "/etc/osproxy/upstream/ca.crt") }}{{ end -}}
 {{- with .Values.store.url }}{{ $_ = set $fixed "store" . }}{{ end -}}

@@ -18,3 +18,6 @@
 {{- if regexMatch "^[^/]*//[^@]*:[^@]+@" .Values.store.url }}
 {{- fail "store.url goes into a ConfigMap: move its password to store.passwordSecret" }}
 {{- end }}
+{{- if and .Values.store.url (contains "kubeconfig" (toString .Values.config.fixes | lower)) (not .Values.kubeconfigKeySecret) }}
+{{- fail "the kubeconfig fix with store.url needs kubeconfigKeySecret: each pod would make a key of its own, and plans would change" }}
+{{- end }}

@@ -70,6 +70,9 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/osproxy, readOnly: true}
             - {name: state, mountPath: /var/lib/osproxy}
+            {{- if .Values.kubeconfigKeySecret }}
+            - {name: config, subPath: kubeconfig.key, mountPath: /var/lib/osproxy/kubeconfig.key, readOnly: true}
+            {{- end }}
       volumes:
         - name: config
           projected:
@@ -87,6 +90,9 @@ spec:
               {{- end }}
               {{- with .Values.store.caSecret }}
               - secret: {name: {{ quote . }}, items: [{key: ca.crt, path: store/ca.crt}]}
+              {{- end }}
+              {{- with .Values.kubeconfigKeySecret }}
+              - secret: {name: {{ quote . }}, items: [{key: kubeconfig.key, path: kubeconfig.key}]}
               {{- end }}
         - name: state
           {{- if .Values.store.url }}
