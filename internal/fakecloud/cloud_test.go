@@ -75,6 +75,9 @@ func TestAnExpiredPasswordMovesNothingAndCanBeChanged(t *testing.T) {
 		t.Fatalf("%d %s, %d failures", got.Code, got.Body, cloud.Failures(bob))
 	}
 	post(cloud, "/v3/users/"+bob+"/password", `{"user":{"original_password":"old","password":"new"}}`)
+	if cloud.Failures(bob) != 1 {
+		t.Errorf("the change left %d failures", cloud.Failures(bob))
+	}
 	if got := login(cloud, bob, "new"); got.Code != 201 {
 		t.Errorf("%d %s", got.Code, got.Body)
 	}

@@ -43,7 +43,7 @@ type passwordChange struct {
 	} `json:"user"`
 }
 
-// changePassword needs no token, and takes an expired password.
+// changePassword needs no token. It takes an expired password, and then leaves the count as it was.
 func (c *Cloud) changePassword(r *http.Request, change passwordChange) reply {
 	if c.hasBadToken(r) {
 		return c.unauthorized()

@@ -71,7 +71,9 @@ func (c *Cloud) AddUser(user User) string {
 func (c *Cloud) SetPassword(userID, password string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.mustAccount(userID).setPassword(password)
+	user := c.mustAccount(userID)
+	user.setPassword(password)
+	user.failures = 0
 }
 
 // Failures is the user's count of wrong passwords.
@@ -89,7 +91,7 @@ func (c *Cloud) Locked(userID string) bool {
 }
 
 func (a *account) setPassword(password string) {
-	a.Password, a.Expired, a.failures = password, false, 0
+	a.Password, a.Expired = password, false
 	a.epoch++
 }
 
