@@ -93,7 +93,8 @@ func TestTokenAndTemporaryURLFromAnotherReplica(t *testing.T) {
 
 	const expires = 4_000_000_000
 	signature := hmac.New(sha256.New, []byte(key))
-	_, _ = fmt.Fprintf(signature, "GET\n%d\n%s", expires, object[strings.Index(object, "/v1/"):])
+	_, path, _ := strings.Cut(object, "/v1/")
+	_, _ = fmt.Fprintf(signature, "GET\n%d\n/v1/%s", expires, path)
 	temporary := fmt.Sprintf("%s?temp_url_sig=%x&temp_url_expires=%d", object, signature.Sum(nil), expires)
 	first.Kill()
 

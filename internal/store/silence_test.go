@@ -26,9 +26,9 @@ func TestBucketsBoundTheirOwnWait(t *testing.T) {
 		time.Sleep(bucketTimeout / 2)
 		failsAfter(t.Context(), bucketTimeout/2) // queued behind the first
 
-		time.Sleep(bucketRest - 1)
+		time.Sleep(bucketRest - time.Nanosecond)
 		failsAfter(t.Context(), 0)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		failsAfter(t.Context(), bucketTimeout)
 
 		time.Sleep(bucketRest)

@@ -37,17 +37,29 @@ func TestTLS(t *testing.T) {
 	server.Flags = []string{"--port", "0", "--tls-port", server.Port, "--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no"}
 	server.Start(t)
 	url := "rediss://" + server.Address
-	health(t, sharedWith(t, config.Config{Store: url, StoreCAFile: cert}))
-	_, err := sharedWith(t, config.Config{Store: url}).Health(t.Context())
-	wantError(t, err, "unknown authority")
+	awaitHealth(t, sharedWith(t, config.Config{Store: url, StoreCAFile: cert}))
+	wary := sharedWith(t, config.Config{Store: url})
+	harness.Eventually(t, "the certificate to be refused", func() bool {
+		_, err := wary.Health(t.Context())
+		if err == nil {
+			t.Fatal("a certificate from an unknown CA was accepted")
+		}
+		return strings.Contains(err.Error(), "unknown authority")
+	})
 }
 
-// The user has the rights that docs/replicas.md gives it.
+// addUser adds "osproxy" with the rights that docs/replicas.md gives it.
+func addUser(t *testing.T, servers ...*valkeytest.Server) {
+	const rights = "~osproxy:* +@connection +@scripting +cluster|slots +cluster|shards +role +info +time +get +mget +set +hget +hgetall +hlen +hset +hdel"
+	for _, server := range servers {
+		server.Do(t, strings.Fields("ACL SETUSER osproxy on >first-secret "+rights)...)
+	}
+}
+
 func TestUserWithARotatedPassword(t *testing.T) {
 	t.Parallel()
-	const rights = "~osproxy:* +@connection +@scripting +cluster|slots +cluster|shards +role +info +time +get +mget +set +hget +hgetall +hlen +hset +hdel"
 	server := valkeytest.Start(t)
-	server.Do(t, strings.Fields("ACL SETUSER osproxy on >first-secret "+rights)...)
+	addUser(t, server)
 	url := "redis://osproxy@" + server.Address + "/3"
 	file := fileWith(t, "first-secret\r\n")
 	open := func(cloud string) Store {
@@ -88,7 +100,9 @@ func TestSentinelFailover(t *testing.T) {
 	sentinel.Do(t, "SENTINEL", "SET", "main", "down-after-milliseconds", "1500", "failover-timeout", "3000")
 
 	absent := harness.FreeAddress(t)
-	url := "redis://" + absent + "?master_set=main&addr=" + sentinel.Address
+	addUser(t, primary, standby)
+	sentinel.Do(t, "ACL", "SETUSER", "osproxy", "on", ">first-secret", "+@all", "allchannels")
+	url := "redis://osproxy:first-secret@" + absent + "?master_set=main&addr=" + sentinel.Address
 	testSharedContract(t, url)
 	s := sharedAt(t, url, testCloud)
 	founded := health(t, s).Founded
@@ -125,7 +139,8 @@ func startCluster(t *testing.T) (nodes []*valkeytest.Server) {
 func TestCluster(t *testing.T) {
 	t.Parallel()
 	nodes := startCluster(t)
-	url := nodes[0].URL() + "?addr=" + nodes[1].Address
+	addUser(t, nodes...)
+	url := "redis://osproxy:first-secret@" + nodes[0].Address + "?addr=" + nodes[1].Address
 	testSharedContract(t, url)
 	s := sharedAt(t, url, testCloud)
 	reserve(t, s, 0, Charge{"{a}", time.Hour, 1}, Charge{"b", time.Hour, 1})
@@ -145,6 +160,7 @@ func TestCluster(t *testing.T) {
 	}
 	holders[0].Kill()
 	holders[0].Start(t)
+	addUser(t, holders[0])
 	if !awaitHealth(t, s).Founded.After(founded) {
 		t.Error("the node's loss went unnoticed")
 	}
