@@ -25,7 +25,7 @@ func user(number int) string { return "user" + strconv.Itoa(number) }
 // client completes a transport. Like Terraform's, it never resumes a TLS session.
 func (b *bench) client(transport *http.Transport) *http.Client {
 	transport.TLSClientConfig = &tls.Config{RootCAs: b.cloud.roots}
-	transport.DisableCompression, transport.MaxIdleConnsPerHost = true, floodConnections
+	transport.DisableCompression, transport.MaxIdleConnsPerHost = true, 100
 	return &http.Client{Transport: transport}
 }
 
@@ -43,14 +43,6 @@ func (b *bench) request(method, url, token string, body io.Reader) *http.Request
 	return request
 }
 
-// statusError is an answer with another status than was due.
-type statusError struct {
-	status int
-	body   string
-}
-
-func (e statusError) Error() string { return fmt.Sprintf("status %d: %.300s", e.status, e.body) }
-
 // exchange copies the answer, which must have the given status, to sink.
 func exchange(client *http.Client, request *http.Request, status int, sink io.Writer) (int64, error) {
 	response, err := client.Do(request)
@@ -60,7 +52,7 @@ func exchange(client *http.Client, request *http.Request, status int, sink io.Wr
 	defer response.Body.Close()
 	if response.StatusCode != status {
 		body, _ := io.ReadAll(response.Body)
-		return 0, statusError{response.StatusCode, string(body)}
+		return 0, fmt.Errorf("status %d: %.300s", response.StatusCode, body)
 	}
 	return io.Copy(sink, response.Body)
 }

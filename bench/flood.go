@@ -3,12 +3,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"sync/atomic"
+	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,8 +17,8 @@ import (
 const (
 	defaultLimit = 50 // requests a second
 	floodRate    = 100 * defaultLimit
-	// floodConnections exceeds the number of requests that the proxy holds for one user.
-	floodConnections = 1500
+	// The proxy holds about a thousand of a user's requests. The flood's other connections set its rate.
+	heldConnections, freeConnections = 1024, 500
 )
 
 // flood runs osproxy with its default limits. The quiet user stays just under them.
@@ -44,50 +44,44 @@ func (b *bench) flood() error {
 	if err != nil {
 		return err
 	}
-	printHeader("quiet user", "p50 ms", "p99 ms", "p99 ÷ alone", "core busy %", "peak MiB")
+	printHeader("quiet user", "p50 ms", "p99 ms", "p99 ÷ alone", "peak MiB")
 	for _, s := range scores {
 		printRow(s.name, median(s.p50Millis), median(s.p99Millis), median(s.p99Millis)/median(scores[0].p99Millis),
-			median(s.busy), s.mebibytes("VmHWM"))
+			s.mebibytes("VmHWM"))
 	}
-	fmt.Printf("\nThe flood reached %.0f requests a second, against a limit of %d.\n", median(rates[1:]), defaultLimit)
+	fmt.Printf("\nThe flood drew %.0f refusals a second, against a limit of %d.\n", median(rates[1:]), defaultLimit)
 	return nil
 }
 
-// duringFlood runs quiet once the flood has opened its connections and is being refused.
+// duringFlood leaves the flood to wrk, so that it does not queue with the quiet client in this process.
+// It starts quiet once the flood has opened its connections, and returns the refusals a second meanwhile.
 func (b *bench) duringFlood(p *proxy, token string, quiet load, length time.Duration) (r round, rate float64, err error) {
-	client := b.client(&http.Transport{MaxConnsPerHost: floodConnections})
-	defer client.CloseIdleConnections()
-	ctx, stop := context.WithCancel(b.ctx)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(floodConnections)
-	var answered, refused atomic.Int64
-	send := func() error {
-		_, err := exchange(client, b.request(http.MethodGet, p.url(serverPath), token, nil).WithContext(ctx), http.StatusOK, io.Discard)
-		answered.Add(1)
-		if refusal, ok := errors.AsType[statusError](err); ok && refusal.status == http.StatusTooManyRequests {
-			refused.Add(1)
-		} else if ctx.Err() == nil {
-			return err
-		}
-		return nil
+	refusals := func() float64 {
+		count, metricErr := b.metric(p, "osproxy_refusals_total")
+		err = cmp.Or(err, metricErr)
+		return count
 	}
-	group.Go(func() error {
-		for start, sent := time.Now(), 0; ctx.Err() == nil; time.Sleep(time.Millisecond) {
-			for ; float64(sent) < floodRate*time.Since(start).Seconds(); sent++ {
-				group.TryGo(send) // with no connection free, the request is dropped
-			}
-		}
-		return nil
+	warm := refusals() + 2*floodRate
+	flooding, stop := context.WithCancel(b.ctx)
+	defer stop()
+	var flood errgroup.Group
+	var wrong int
+	flood.Go(func() error {
+		defer stop()
+		return b.wrk(flooding, "flood.lua", heldConnections+freeConnections, time.Minute+length, []string{
+			"-H", "X-Auth-Token: " + token, p.url(serverPath), "--", strconv.Itoa(1000 * freeConnections / floodRate),
+		}, &wrong)
 	})
-	for giveUp := time.Now().Add(time.Minute); refused.Load() < floodRate && ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(giveUp) {
-			stop()
-			return r, 0, errors.Join(errors.New("the flood is not being refused"), group.Wait())
-		}
+	for refusals() < warm && err == nil && flooding.Err() == nil {
+		time.Sleep(250 * time.Millisecond)
 	}
-	answered.Store(0)
-	r, err = quiet(length)
-	rate = float64(answered.Load()) / r.elapsed.Seconds()
+	before := refusals()
+	r, quietErr := quiet(length)
+	rate = (refusals() - before) / r.elapsed.Seconds()
+	endedEarly := flooding.Err() != nil
 	stop()
-	return r, rate, errors.Join(err, group.Wait())
+	if err = errors.Join(err, quietErr, flood.Wait()); err == nil && (wrong > 0 || endedEarly) {
+		err = fmt.Errorf("the flood got %d wrong answers; it ended early: %t", wrong, endedEarly)
+	}
+	return r, rate, err
 }

@@ -4,13 +4,12 @@ package main
 
 import (
 	"bytes"
-	_ "embed"
-	"errors"
+	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,9 +17,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 )
-
-//go:embed check.lua
-var wrkScript []byte
 
 // round is what a load saw. Every answer in it was right.
 type round struct {
@@ -43,20 +39,34 @@ func (b *bench) wrkLoad(p *proxy, doc document, connections, users int) (load, e
 	if err != nil {
 		return nil, err
 	}
-	script, expected := filepath.Join(b.dir, "check.lua"), p.log+".expected"
-	err = errors.Join(os.WriteFile(script, wrkScript, 0o600), os.WriteFile(expected, want.plain, 0o600))
-	return func(length time.Duration) (round, error) {
-		output, err := exec.CommandContext(b.ctx, "wrk", "-t1", "-c", strconv.Itoa(connections), "-d", strconv.Itoa(int(length.Seconds())),
-			"--timeout", "30s", "-s", script, p.url(doc.path), "--", expected, strconv.Itoa(users), doc.token).CombinedOutput()
-		var requests, wrong int
-		var elapsed, p50, p99 time.Duration
-		_, result, _ := strings.Cut(string(output), "RESULT")
-		_, scanErr := fmt.Sscan(result, &requests, &elapsed, &p50, &p99, &wrong)
-		if err != nil || scanErr != nil || wrong > 0 || requests == 0 {
-			return round{}, errors.Join(err, fmt.Errorf("wrk got %d wrong answers in %d:\n%s", wrong, requests, output))
+	expected := p.log + ".expected"
+	return func(length time.Duration) (r round, err error) {
+		var wrong int
+		err = b.wrk(b.ctx, "check.lua", connections, length, []string{p.url(doc.path), "--", expected, strconv.Itoa(users), doc.token},
+			&r.requests, &r.elapsed, &r.p50, &r.p99, &wrong)
+		if err == nil && (wrong > 0 || r.requests == 0) {
+			err = fmt.Errorf("%d of %d answers were wrong", wrong, r.requests)
 		}
-		return round{requests, elapsed, p50, p99}, nil
-	}, err
+		return r, err
+	}, os.WriteFile(expected, want.plain, 0o600)
+}
+
+// wrk runs a script for length or until ctx ends, and scans the line that it prints into results.
+func (b *bench) wrk(ctx context.Context, script string, connections int, length time.Duration, args []string, results ...any) error {
+	cmd := exec.CommandContext(ctx, "wrk", append([]string{
+		"-t1", "-c", strconv.Itoa(connections), "-d", strconv.Itoa(int(length.Seconds())), "--timeout", "60s", "-s", "bench/" + script,
+	}, args...)...)
+	// Interrupted, wrk reports as usual, so that is no error.
+	cmd.Cancel = func() error { return cmp.Or(cmd.Process.Signal(os.Interrupt), os.ErrProcessDone) }
+	output, err := cmd.CombinedOutput()
+	if err == nil {
+		_, line, _ := strings.Cut(string(output), "RESULT")
+		_, err = fmt.Sscan(line, results...)
+	}
+	if err != nil {
+		return fmt.Errorf("wrk: %w\n%s", err, output)
+	}
+	return nil
 }
 
 // goLoad is for what wrk cannot do. Each worker rests for pause between its requests.

@@ -137,3 +137,14 @@ func (b *bench) settle(p *proxy) (err error) {
 	}
 	return p.explain(fmt.Errorf("%s: %w", p.name, err))
 }
+
+// metric sums the series of one of osproxy's metrics.
+func (b *bench) metric(p *proxy, name string) (sum float64, err error) {
+	page, err := b.fetch(b.client(&http.Transport{DisableKeepAlives: true}), p.admin+"/metrics", document{})
+	for line := range strings.Lines(string(page)) {
+		if strings.HasPrefix(line, name) {
+			sum += numberAfter(line, " ")
+		}
+	}
+	return sum, err
+}

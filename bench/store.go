@@ -37,11 +37,11 @@ func (b *bench) sharedStore() error {
 			return err
 		}
 	}
-	metrics, err := b.fetch(b.client(&http.Transport{}), shared.admin+"/metrics", document{})
+	fallbacks, err := b.metric(shared, "osproxy_limit_fallbacks_total")
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\n%.0f requests fell back to the replica's own limits.\n", numberAfter(string(metrics), "\nosproxy_limit_fallbacks_total"))
+	fmt.Printf("\n%.0f requests fell back to the replica's own limits.\n", fallbacks)
 	return b.accountSize(shared, address)
 }
 
