@@ -21,3 +21,8 @@ dist:
 .PHONY: bench
 bench:
 	bench/run $(ARGS)
+
+# Mixed traffic, reloads and outages for SOAK_TIME (10m). Needs no lab.
+.PHONY: soak
+soak:
+	go test -tags e2e,soak -count=1 -timeout 0 -v ./e2e/soak
