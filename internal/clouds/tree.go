@@ -16,6 +16,9 @@ type tree map[string]any
 // maxNodes bounds what aliases may expand to.
 const maxNodes = 200_000
 
+// aliasCost ends an alias that contains itself before the stack grows deep.
+const aliasCost = 50
+
 func parse(text []byte) (tree, error) {
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
@@ -44,6 +47,7 @@ func expand(node *yaml.Node, budget *int) any {
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
+		*budget -= aliasCost
 		return expand(node.Alias, budget)
 	case yaml.SequenceNode:
 		list := make([]any, len(node.Content))
