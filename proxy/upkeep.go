@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/store"
 )
 
 const storeTimeout = 2 * time.Second
@@ -44,7 +45,11 @@ func (p *Proxy) startUpkeep() {
 			p.log.Error("cannot read every account in the store", "error", err)
 			return 10 * time.Second
 		}
-		return 100 * time.Since(started) // however many accounts there are, counting them takes 1% of the time
+		// However many accounts there are, counting them takes a small share of the time.
+		if _, shared := p.store.(store.Buckets); shared {
+			return min(1000*time.Since(started), 5*time.Minute) // every replica asks the one server
+		}
+		return 100 * time.Since(started)
 	})
 }
 

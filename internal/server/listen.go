@@ -17,7 +17,7 @@ import (
 	"github.com/osproxy/osproxy/internal/config"
 )
 
-// Past these, a new connection waits in the kernel's queue.
+// Past these, a new connection waits in the kernel's queue. See also connections.
 const (
 	maxClientConnections = 16384
 	maxAdminConnections  = 1024

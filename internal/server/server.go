@@ -105,6 +105,7 @@ func (s *Server) open(options Options) (err error) {
 
 	s.clients = newHTTPServer(http.HandlerFunc(s.serveClient), s.log)
 	s.clients.TLSConfig = s.certs.TLSConfig()
+	s.connections.room = maxClientConnections
 	s.clients.ConnState = s.connections.track
 	go s.serve(s.clients, s.listener)
 	if adminListener != nil {

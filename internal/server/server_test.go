@@ -230,7 +230,7 @@ func TestAClientThatLacksTheCAIsLoggedWithoutAFlood(t *testing.T) {
 			t.Fatal("a client with no roots connected")
 		}
 	}
-	eventually(t, "the connections to end", func() bool { return r.connections.open.Load() == 0 })
+	eventually(t, "the connections to end", func() bool { return r.connections.count() == 0 })
 	if log := r.logged(); strings.Count(log, "level=WARN") != 5 || !strings.Contains(log, "OS_CACERT") || strings.Contains(log, "EOF") {
 		t.Errorf("want five warnings about trust, got:\n%s", log)
 	}

@@ -2,9 +2,7 @@ package server
 
 import (
 	"context"
-	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
 )
 
@@ -51,23 +49,4 @@ func (s *Server) shutdown(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	return ctx.Err()
-}
-
-// connections counts the clients' open connections.
-type connections struct{ open atomic.Int64 }
-
-func (c *connections) track(_ net.Conn, state http.ConnState) {
-	switch state {
-	case http.StateNew:
-		c.open.Add(1)
-	case http.StateClosed, http.StateHijacked:
-		c.open.Add(-1)
-	default:
-	}
-}
-
-func (c *connections) awaitNone(ctx context.Context, longest time.Duration) {
-	for end := time.Now().Add(longest); c.open.Load() > 0 && ctx.Err() == nil && time.Now().Before(end); {
-		time.Sleep(time.Millisecond)
-	}
 }
