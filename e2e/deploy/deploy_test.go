@@ -26,11 +26,14 @@ func tool(t *testing.T, program string, args ...string) harness.Result {
 	return harness.Run(t, harness.BareEnv(t), program, args...)
 }
 
+// niceness lets other tests go first. At the default of 10, they starve a build for minutes.
+const niceness = "-n3"
+
 // build runs a program that compiles, with this machine's Go settings and caches.
 func build(t *testing.T, program string, args ...string) string {
 	t.Helper()
 	staticBinary(t) // builds that start together on a cold cache would each compile everything
-	return harness.Run(t, os.Environ(), "nice", append([]string{program}, args...)...).OK(t)
+	return harness.Run(t, os.Environ(), "nice", append([]string{niceness, program}, args...)...).OK(t)
 }
 
 // staticBinary is osproxy as the image and the archives build it.
@@ -43,7 +46,7 @@ func staticBinary(t *testing.T) string {
 
 var buildStatic = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(filepath.Dir(os.Args[0]), "osproxy-static") // go test removes that folder
-	out, err := exec.Command("env", "CGO_ENABLED=0", "nice", "go", "build", "-C", harness.Root(), "-trimpath", "-o", path, "./cmd/osproxy").CombinedOutput()
+	out, err := exec.Command("env", "CGO_ENABLED=0", "nice", niceness, "go", "build", "-C", harness.Root(), "-trimpath", "-o", path, "./cmd/osproxy").CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("building osproxy: %w\n%s", err, out)
 	}

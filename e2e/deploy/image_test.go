@@ -22,7 +22,7 @@ type buildah struct{ dir string }
 func (b buildah) start(t *testing.T, args ...string) *harness.Process {
 	t.Helper()
 	env := append(harness.BareEnv(t), "BUILDAH_ISOLATION=chroot", "TMPDIR="+b.dir)
-	command := []string{"buildah", "--storage-driver=vfs", "--root=" + b.dir + "/root", "--runroot=" + b.dir + "/run"}
+	command := []string{niceness, "buildah", "--storage-driver=vfs", "--root=" + b.dir + "/root", "--runroot=" + b.dir + "/run"}
 	return harness.Start(t, env, "nice", append(command, args...)...)
 }
 
