@@ -8,7 +8,7 @@ import (
 )
 
 // chunkSize is how much of a body is handled at once. It must exceed links.MaxLink.
-const chunkSize = 32 << 10
+const chunkSize = 64 << 10
 
 // scratch is the memory that one answer passes through.
 type scratch struct {

@@ -102,6 +102,7 @@ func badRequest(format string, args ...any) *apierror.Error {
 
 func (x *exchange) finish() {
 	x.upload.end()
+	x.dropDeadlines()
 	x.buffers.release(x.scratch)
 	x.metrics.InFlight.Dec()
 	x.report()

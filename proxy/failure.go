@@ -25,7 +25,7 @@ func (x *exchange) fail(err error) {
 	case own:
 	case errors.Is(err, transport.ErrBody) && errors.Is(err, os.ErrDeadlineExceeded):
 		answer = apierror.New(http.StatusRequestTimeout, metrics.ReasonInvalid, "the request's body stalled. Send it again.")
-	case errors.Is(err, transport.ErrBody):
+	case errors.Is(err, transport.ErrBody) && x.r.Context().Err() == nil:
 		answer = badRequest("the request's body broke off, or its framing is wrong. Send it again.")
 	case x.r.Context().Err() != nil:
 		if x.status == 0 {

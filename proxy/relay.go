@@ -5,10 +5,14 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/osproxy/osproxy/internal/links"
 	"github.com/osproxy/osproxy/internal/transport"
 )
+
+// fullRecord is a little under the most that TLS carries in one.
+const fullRecord = 12 << 10
 
 // prefetch reads a small document whole. One that breaks off can then be asked
 // for again, and one that does not goes out in a single write.
@@ -50,7 +54,11 @@ func (x *exchange) relay(resp *http.Response, hasCatalog bool) (err error) {
 			resp.Header["Content-Length"] = []string{strconv.Itoa(len(body))}
 		}
 		x.writeHeader(resp)
-		_, err = client.Write(body)
+		if x.r.ProtoMajor == 2 && len(body) < fullRecord {
+			_, err = x.w.Write(body) // see dropDeadlines
+		} else {
+			_, err = client.Write(body)
+		}
 		return err
 	}
 	if rewriter == nil || !isGzipped(resp.Header) {
@@ -107,6 +115,10 @@ func (x *exchange) stream(to io.Writer, from io.Reader, rewriter *links.Rewriter
 	room, pending := x.room(), 0
 	for {
 		n, readErr := from.Read(room.in[pending:])
+		// While a document arrives in full TLS records, more is coming, and few large writes cost less than many small.
+		for got := n; rewriter != nil && readErr == nil && got >= fullRecord && pending+n+fullRecord <= chunkSize; n += got {
+			got, readErr = from.Read(room.in[pending+n:])
+		}
 		chunk, unread := room.in[:pending+n], []byte(nil)
 		if rewriter != nil {
 			room.out, unread = rewriter.Append(room.out[:0], chunk, readErr == io.EOF)
@@ -122,6 +134,16 @@ func (x *exchange) stream(to io.Writer, from io.Reader, rewriter *links.Rewriter
 			return readErr
 		}
 		pending = copy(room.in[:], unread)
+	}
+}
+
+// dropDeadlines frees the timers of an HTTP/2 stream that the client has closed.
+// net/http starts one even after the close, and it would keep the whole connection
+// in memory. A small answer's stream may close that early too, so it gets none.
+func (x *exchange) dropDeadlines() {
+	if x.r.ProtoMajor == 2 && x.r.Context().Err() != nil {
+		control := http.NewResponseController(x.w)
+		_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})
 	}
 }
 

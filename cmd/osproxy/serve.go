@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -43,6 +45,9 @@ finish, then exits.`,
 }
 
 func serve(ctx context.Context, load func() (*config.Config, error), stdout, stderr io.Writer) error {
+	// The live heap is so small that the collector would run every few hundred
+	// requests. These pages are never touched, and a higher GOGC would multiply a large heap too.
+	defer runtime.KeepAlive(make([]byte, 2<<20))
 	// Left alone, each of these kills the process: an early reload, or a log reader that went away.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
@@ -67,6 +72,7 @@ func serve(ctx context.Context, load func() (*config.Config, error), stdout, std
 	} else if cfg.Log.Format != "json" {
 		printExports(stderr, srv)
 	}
+	debug.FreeOSMemory() // what reading the system's roots left behind
 	go srv.Follow(ctx, load, hangups)
 
 	select {

@@ -37,8 +37,6 @@ func (s *soak) replace(path string, content []byte) {
 
 func (s *soak) writeConfig(round int) {
 	s.replace(s.path("osproxy.yaml"), fmt.Appendf(nil, `
-# A stream's deadline can keep its closed connection on the heap for this long.
-upstream: {idle_timeout: 30s}
 limits:
   burst: %d
   in_flight: %d

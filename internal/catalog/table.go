@@ -15,11 +15,26 @@ type Site struct {
 	Origin
 	ID        string
 	Authority string // the Host header
-	endpoints []*Endpoint
+	// endpoints are grouped by the first segment of their root.
+	endpoints map[string][]*Endpoint
 }
 
 func newSite(origin Origin) *Site {
-	return &Site{Origin: origin, ID: origin.ID(), Authority: origin.authority()}
+	return &Site{Origin: origin, ID: origin.ID(), Authority: origin.authority(), endpoints: map[string][]*Endpoint{}}
+}
+
+func (s *Site) add(endpoint *Endpoint) {
+	first := firstSegment(endpoint.Root)
+	s.endpoints[first] = append(s.endpoints[first], endpoint)
+}
+
+func firstSegment(path string) string {
+	for i := 1; i < len(path); i++ {
+		if path[i] == '/' || path[i] == '?' {
+			return path[:i]
+		}
+	}
+	return path
 }
 
 // Route is where a request goes.
@@ -43,22 +58,25 @@ type Table struct {
 	upstream config.Upstream
 	keystone *Endpoint
 	unknown  *Endpoint
-	byID     map[string]*Site
-	byURL    map[string]*Site // by each usual spelling of scheme://host:port
+	// longestRoot is as much of a path as can decide its endpoint.
+	longestRoot int
+	byID        map[string]*Site
+	byURL       map[string]*Site // by each usual spelling of scheme://host:port
 }
 
 func newTable(upstream config.Upstream, keystone Endpoint, endpoints []Endpoint) *Table {
-	t := &Table{upstream, &keystone, &Endpoint{Type: Unknown}, map[string]*Site{}, map[string]*Site{}}
+	t := &Table{upstream, &keystone, &Endpoint{Type: Unknown}, len(keystone.Root+keystone.Version) + 1, map[string]*Site{}, map[string]*Site{}}
 	t.open(keystone.Origin)
 	for _, endpoint := range endpoints {
 		if slices.Contains(upstream.Interfaces, endpoint.Interface) && !t.bypassed(&endpoint) {
 			t.open(endpoint.Origin)
 		}
 	}
-	t.byID[keystone.Origin].endpoints = []*Endpoint{t.keystone}
+	t.byID[keystone.Origin].add(t.keystone)
 	for _, endpoint := range endpoints {
 		if site := t.byID[endpoint.Origin]; site != nil {
-			site.endpoints = append(site.endpoints, &endpoint)
+			site.add(&endpoint)
+			t.longestRoot = max(t.longestRoot, len(endpoint.Root+endpoint.Version)+1)
 		}
 	}
 	for _, site := range t.byID {
@@ -95,9 +113,11 @@ func (t *Table) site(origin Origin) *Site {
 
 func (t *Table) endpoint(site *Site, path string) *Endpoint {
 	best, bestFit := t.unknown, 0
-	for _, endpoint := range site.endpoints {
-		if fit := endpoint.fit(path); fit > bestFit {
-			best, bestFit = endpoint, fit
+	for _, first := range [...]string{firstSegment(path), ""} {
+		for _, endpoint := range site.endpoints[first] {
+			if fit := endpoint.fit(path); fit > bestFit {
+				best, bestFit = endpoint, fit
+			}
 		}
 	}
 	return best
@@ -156,7 +176,7 @@ func (t *Table) AppendLink(dst []byte, base string, link []byte) ([]byte, bool) 
 	}
 	// Most links need no look at their path.
 	if site.ID == t.keystone.Origin || len(t.upstream.Bypass) > 0 {
-		switch endpoint := t.endpoint(site, string(rest)); {
+		switch endpoint := t.endpoint(site, string(rest[:min(len(rest), t.longestRoot)])); {
 		case endpoint.Type == Identity && site.ID == t.keystone.Origin && endpoint.Root == t.keystone.Root:
 			return append(append(dst, base...), rest[len(endpoint.Root):]...), true
 		case endpoint.Type != Identity && t.bypassed(endpoint):

@@ -127,8 +127,11 @@ func TestBrakesHoldOneLaneAndLetGo(t *testing.T) {
 			t.Error("the wrong lanes are held")
 		}
 		time.Sleep(41*time.Second + releaseAfter)
-		if brakes.Ease(lane, time.Now()); !passes(lane) || !passes(lane) {
-			t.Error("the brake stays on")
+		brakes.Ease(lane, time.Now())
+		for range 2 {
+			if !passes(lane) {
+				t.Error("the brake stays on")
+			}
 		}
 	})
 }

@@ -1,6 +1,6 @@
 // Package links rewrites the links in an OpenStack JSON answer as it streams
 // by. It finds them by position, and leaves every other byte as it was. It
-// does not validate: a decoder would cost several times as much, and could not
+// does not validate: a decoder would cost many times as much, and could not
 // pass on what it fails to parse.
 package links
 
@@ -10,8 +10,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// MaxLink is the longest link or key that is looked at, and so the most that Append leaves unread.
-const MaxLink = 16 << 10
+const (
+	// MaxLink is the longest link that is looked at, and so the most that Append leaves unread.
+	MaxLink = 16 << 10
+	// lookBack is how far before a value its key may begin. Any other value is data.
+	lookBack = 128
+)
 
 // Mapper appends a link's replacement to dst, or reports that it has none.
 // What it adds to the link must need no escaping in JSON.
@@ -24,94 +28,95 @@ type frame struct {
 	object bool
 }
 
-// Rewriter rewrites one document.
+// Rewriter rewrites one document. It stops only at brackets and where a link
+// can be, and looks back from there for the key.
 type Rewriter struct {
 	kind   Kind
 	mapper Mapper
 
 	open     [12]frame // the containers that may hold links; the first stands for the outside
 	depth    int
-	inData   int      // containers open within data
-	next     position // of the value to come
-	wantKey  bool
-	inString bool // the last chunk ended inside a string that is of no interest
+	inData   int // containers open within data
+	inString bool
+	earlier  [lookBack]byte // the end of the chunks so far
 }
 
 // New returns a Rewriter at the start of a document.
 func New(kind Kind, mapper Mapper) Rewriter {
-	return Rewriter{kind: kind, mapper: mapper, next: document}
+	return Rewriter{kind: kind, mapper: mapper, open: [12]frame{{at: document}}}
 }
 
 // Append appends the next chunk, rewritten, to dst. Unless it is the last, the
-// chunk may end in the middle of a link: that tail comes back as unread, and
-// must begin the next chunk.
+// chunk may end in the middle of a link or an escape: that tail comes back as
+// unread, and must begin the next chunk.
 func (r *Rewriter) Append(dst, src []byte, last bool) (out, unread []byte) {
-	copied, i := 0, 0
-	if r.inString {
-		if i = closingQuote(src, 0) + 1; i == 0 {
-			return r.pause(dst, src, 0, last)
+	copied, end := 0, len(src)
+	for i := 0; i < end; i++ {
+		within := r.open[r.depth]
+		if i, r.inString = skip(src, i, r.inString, r.inData == 0 && within.object && within.at.mayHoldLink()); i == end {
+			break
 		}
-		r.inString = false
+		switch c := src[i]; {
+		case c == '\\':
+			if i++; i == end && !last {
+				end--
+			}
+		case c == '"' && (r.inString || r.positionOf(src, i) != link):
+			r.inString = !r.inString
+		case c == '"':
+			switch closing := closingQuote(src, i); {
+			case closing < 0 && !last && end-i <= MaxLink:
+				end = i
+			case closing < 0 || closing-i > MaxLink:
+				r.inString = true
+			default:
+				dst = r.appendLink(append(dst, src[copied:i+1]...), src[i:closing+1])
+				copied, i = closing, closing
+			}
+		case r.inString:
+		case c == '{' || c == '[':
+			r.enter(src, i)
+		case c == '|':
+		case r.inData > 0:
+			r.inData--
+		case r.depth > 0:
+			r.depth--
+		}
 	}
-	for ; i < len(src); i++ {
-		switch c := src[i]; c {
-		case '"':
-			start := i + 1
-			wanted := r.inData == 0 && (r.wantKey || r.next == link)
-			if i = closingQuote(src, start); i < 0 {
-				if wanted && !last && len(src)-start < MaxLink {
-					return append(dst, src[copied:start-1]...), src[start-1:]
-				}
-				r.passString()
-				return r.pause(append(dst, src[copied:start]...), src, start, last)
-			}
-			switch {
-			case !wanted:
-			case i-start >= MaxLink:
-				r.passString()
-			case r.wantKey:
-				r.next, r.wantKey = r.kind.child(r.open[r.depth].at, src[start:i]), false
-			case i > start && src[start]|0x20 == 'h':
-				dst, copied = r.appendLink(append(dst, src[copied:start]...), src[start-1:i+1]), i
-			}
-		case '{', '[':
-			if r.inData > 0 || r.next == data || r.next == link || r.depth == len(r.open)-1 {
-				r.inData++
-				continue
-			}
+	r.earlier = r.before(src, end)
+	return append(dst, src[copied:end]...), src[end:]
+}
+
+func (r *Rewriter) enter(src []byte, i int) {
+	if r.inData == 0 && r.depth < len(r.open)-1 {
+		if at := r.positionOf(src, i); at != data && at != link {
 			r.depth++
-			r.open[r.depth], r.wantKey = frame{r.next, c == '{'}, c == '{'
-		case '}', ']':
-			if r.inData > 0 {
-				r.inData--
-			} else if r.depth > 0 {
-				r.depth--
-				r.next, r.wantKey = data, false
-			}
-		case ',':
-			if r.inData == 0 {
-				r.next, r.wantKey = r.open[r.depth].at, r.open[r.depth].object
-			}
+			r.open[r.depth] = frame{at, src[i] == '{'}
+			return
 		}
 	}
-	return append(dst, src[copied:]...), nil
+	r.inData++
 }
 
-// passString gives up on a string. If it was a key, its value is data.
-func (r *Rewriter) passString() {
-	if r.inData == 0 && r.wantKey {
-		r.next, r.wantKey = data, false
+// positionOf says what the value that begins at src[i] means.
+func (r *Rewriter) positionOf(src []byte, i int) position {
+	within := r.open[r.depth]
+	if !within.object {
+		return within.at
 	}
+	if i >= lookBack {
+		return r.kind.child(within.at, keyAtEnd(src[i-lookBack:i]))
+	}
+	text := r.before(src, i)
+	return r.kind.child(within.at, keyAtEnd(text[:]))
 }
 
-// pause ends a chunk inside a string, keeping back a backslash whose escape is yet to come.
-func (r *Rewriter) pause(dst, src []byte, start int, last bool) (out, unread []byte) {
-	r.inString = true
-	end := len(src)
-	if !last && escaped(src, start, end) {
-		end--
-	}
-	return append(dst, src[start:end]...), src[end:]
+// before is the text just before src[i].
+func (r *Rewriter) before(src []byte, i int) (text [lookBack]byte) {
+	n := min(i, lookBack)
+	copy(text[:], r.earlier[n:])
+	copy(text[lookBack-n:], src[i-n:i])
+	return text
 }
 
 // appendLink appends the inside of a quoted string, mapped if it is a known link.
@@ -130,25 +135,4 @@ func (r *Rewriter) appendLink(dst, quoted []byte) []byte {
 		}
 	}
 	return append(dst, text...)
-}
-
-// closingQuote finds the end of the string whose text begins at start, or -1.
-func closingQuote(src []byte, start int) int {
-	for i := start; ; i++ {
-		n := bytes.IndexByte(src[i:], '"')
-		if n < 0 {
-			return -1
-		}
-		if i += n; !escaped(src, start, i) {
-			return i
-		}
-	}
-}
-
-// escaped reports whether an odd run of backslashes comes before src[i].
-func escaped(src []byte, start, i int) (odd bool) {
-	for ; i > start && src[i-1] == '\\'; i-- {
-		odd = !odd
-	}
-	return odd
 }

@@ -25,8 +25,14 @@ type Kind struct {
 	FlatProperties bool
 }
 
-// child is the position of the value under key in an object at p.
+// mayHoldLink reports whether child can give link for an object at p.
+func (p position) mayHoldLink() bool { return p == document || p == linkSet || p == endpoints }
+
+// child is the position of the value under key in an object at p. A nil key is none.
 func (k Kind) child(p position, key []byte) position {
+	if key == nil {
+		return data
+	}
 	switch p {
 	case document:
 		return k.topLevel(key)

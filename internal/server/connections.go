@@ -35,7 +35,7 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 	case http.StateNew:
 		if oldest := c.order.Front(); len(c.open)+1 >= c.room && oldest != c.busy {
 			c.order.MoveToBack(oldest)
-			go oldest.Value.(net.Conn).Close() //nolint:errcheck // TLS may linger over its goodbye
+			go oldest.Value.(net.Conn).Close() // TLS may linger over its goodbye
 		}
 		c.open[conn] = c.order.InsertBefore(conn, c.busy)
 	case http.StateActive:
