@@ -54,11 +54,8 @@ func (x *exchange) relay(resp *http.Response, hasCatalog bool) (err error) {
 			resp.Header["Content-Length"] = []string{strconv.Itoa(len(body))}
 		}
 		x.writeHeader(resp)
-		if x.r.ProtoMajor == 2 && len(body) < fullRecord {
-			_, err = x.w.Write(body) // see dropDeadlines
-		} else {
-			_, err = client.Write(body)
-		}
+		client.untimed = x.r.ProtoMajor == 2 && len(body) < fullRecord // see dropDeadlines
+		_, err = client.Write(body)
 		return err
 	}
 	if rewriter == nil || !isGzipped(resp.Header) {
@@ -152,12 +149,15 @@ type download struct {
 	http.ResponseWriter
 	control http.ResponseController
 	silence transport.Silence
+	untimed bool
 }
 
 func (d *download) Write(p []byte) (int, error) {
-	d.silence.Renew()
+	if !d.untimed {
+		d.silence.Renew()
+	}
 	if len(p) == 0 {
-		return 0, nil
+		return 0, nil // after a 204, HTTP/2 takes even this for an error
 	}
 	return d.ResponseWriter.Write(p)
 }

@@ -52,6 +52,7 @@ type rig struct {
 	cloud    *fakecloud.Server
 	config   *config.Config
 	server   *httptest.Server
+	proxy    *proxy.Proxy
 	registry *prometheus.Registry
 	log      *transcript
 	bob      string
@@ -99,11 +100,19 @@ func (r *rig) start() {
 	server := httptest.NewServer(p)
 	server.Client().Transport = &http.Transport{DisableCompression: true, ExpectContinueTimeout: time.Minute}
 	server.Client().CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	r.server = server
+	r.server, r.proxy = server, p
 	r.Cleanup(func() {
 		server.Close()
 		must(r, p.Close())
 	})
+}
+
+// overHTTP2 sends the rig's later requests by HTTP/2.
+func (r *rig) overHTTP2() {
+	r.server = httptest.NewUnstartedServer(r.proxy)
+	r.server.EnableHTTP2 = true
+	r.server.StartTLS()
+	r.Cleanup(r.server.Close)
 }
 
 // mount adds a service on an origin of its own, and returns its URL there and its path on the proxy.

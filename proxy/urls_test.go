@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -158,4 +159,21 @@ func TestALoginIsGuardedOnEveryRoute(t *testing.T) {
 	}
 	_, heat := r.mount("orchestration", "/v1", nil)
 	r.want(r.get(heat+"/stacks", "X-Auth-Token", "", "X-Auth-User", "bob", "X-Auth-Key", "stale"), 400)
+}
+
+func TestAnswersWithNoBodyPassOverHTTP2(t *testing.T) {
+	r := newRig(t)
+	_, swift := r.mount("object-store", "/v1", func(w http.ResponseWriter, req *http.Request) {
+		status, _ := strconv.Atoi(req.URL.RawQuery)
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, "<html>")
+	})
+	r.overHTTP2()
+	r.want(r.get(swift+"/o?204"), 204)
+	r.want(r.get(swift+"/o?304"), 304)
+	r.want(r.get(swift+"/o?404"), 404, "<html>")
+	if got := r.want(r.get(swift+"/o?404", "User-Agent", "rclone/v1.73.0"), 404); got.body != "" {
+		t.Errorf("rclone got the body %s", got.body)
+	}
+	r.want(r.do(http.MethodPost, "/v3/users/"+r.bob+"/password", `{"user":{"original_password":"hunter2","password":"next"}}`), 204)
 }
