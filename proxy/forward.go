@@ -18,7 +18,6 @@ type trip struct {
 	x       *exchange
 	route   catalog.Route
 	request *http.Request
-	body    []byte
 	upload  *upload
 }
 
@@ -71,7 +70,7 @@ func (x *exchange) newTrip(ctx context.Context, method string, route catalog.Rou
 	if len(body) > 0 {
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	}
-	return &trip{x: x, route: route, request: request, body: body}
+	return &trip{x: x, route: route, request: request}
 }
 
 // Wait implements limit.Waiter.

@@ -8,7 +8,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"runtime"
 	"time"
 )
 
@@ -66,7 +65,6 @@ func (c *conn) roundTrip(req *http.Request) (*http.Response, error) {
 	var err error
 	if req.Body == nil || req.GetBody != nil {
 		err = c.write(req)
-		runtime.Gosched() // on a busy core the answer arrives meanwhile, which saves an empty read and a wake-up
 	} else {
 		a.upload = startUpload(c, req)
 	}
