@@ -81,7 +81,8 @@ type answer struct {
 }
 
 func (b *bench) expect(p *proxy, doc document) (*answer, error) {
-	client := b.client(&http.Transport{DisableKeepAlives: true})
+	client := b.client(&http.Transport{})
+	defer client.CloseIdleConnections()
 	original, err := b.fetch(client, b.cloud.URL+doc.path, doc)
 	if err != nil {
 		return nil, err
