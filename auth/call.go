@@ -33,6 +33,8 @@ type Call struct {
 	UserID string
 }
 
+func (c Call) changesPassword() bool { return c.Kind == ChangeV3 || c.Kind == ChangeV2 }
+
 // Recognise finds the requests that check a password, however a server in
 // front of Keystone might come to read their decoded path.
 func Recognise(method, decodedPath string) Call {

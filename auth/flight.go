@@ -64,7 +64,7 @@ func (g *Guard) record(ctx context.Context, key string, change func(*Record, tim
 }
 
 func (v *visit) settle(ctx context.Context, try Try, began time.Time, answer *Answer, outcome Outcome, shared bool) {
-	changing := v.login.Kind == ChangeV3 || v.login.Kind == ChangeV2
+	changing := v.login.changesPassword()
 	var grant Grant
 	confirmed := outcome == Accepted && !changing
 	if confirmed {

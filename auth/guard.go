@@ -93,7 +93,7 @@ func (g *Guard) Login(ctx context.Context, l *Login, keystone Keystone) (answer 
 		answer, err = v.watch(ctx)
 	case l.Kind == LoginV3 && v.Unscoped:
 		answer, err = v.proveAndIssue(ctx)
-	case l.Kind == ChangeV3 || l.Kind == ChangeV2:
+	case l.changesPassword():
 		answer, err = v.change(ctx)
 	default:
 		answer, err = v.direct(ctx)

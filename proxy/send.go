@@ -72,7 +72,7 @@ func (t *trip) roundTrip() (*http.Response, error) {
 		t.request.Body, _ = t.request.GetBody() // it is in memory
 	}
 	resp, err := t.x.transport.RoundTrip(t.request)
-	t.x.sent = t.x.sent || err == nil || !errors.Is(err, transport.ErrUnsent)
+	t.x.sent = t.x.sent || !errors.Is(err, transport.ErrUnsent)
 	if err != nil {
 		return nil, err
 	}
@@ -93,13 +93,13 @@ func (t *trip) heed(lane limit.Lane, sent time.Time, resp *http.Response) (throt
 		return false, false
 	}
 	t.x.metrics.Throttled.WithLabelValues(lane.Service).Inc()
-	hold := delay
-	if !limit.Unprocessed(resp) {
+	hold, unprocessed := delay, limit.Unprocessed(resp)
+	if !unprocessed {
 		hold = min(hold, maxMaintenanceHold)
 	}
 	pause := max(delay, t.x.brakes.Slow(lane, sent, hold))
 	resp.Header.Set("Retry-After", apierror.Seconds(pause)) // gophercloud spins on any other spelling
-	harmless := limit.Unprocessed(resp) || transport.IsRead(t.request.Method)
+	harmless := unprocessed || transport.IsRead(t.request.Method)
 	return true, harmless && t.upload == nil && pause <= time.Until(t.x.deadline)
 }
 

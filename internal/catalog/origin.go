@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 // Origin is a scheme, host and port.
@@ -22,16 +24,12 @@ var (
 	versionLike = regexp.MustCompile(`v([0-9._])`)
 )
 
-func defaultPort(scheme string) string {
-	return map[string]string{"http": "80", "https": "443"}[scheme]
-}
-
 func newOrigin(scheme, host, port string) (Origin, bool) {
 	host = strings.ToLower(host)
-	number, badPort := strconv.ParseUint(cmp.Or(port, defaultPort(scheme)), 10, 16)
+	number, badPort := strconv.ParseUint(cmp.Or(port, config.DefaultPort(scheme)), 10, 16)
 	address, notAddress := netip.ParseAddr(host)
 	validHost := hostName.MatchString(host) || notAddress == nil && address.Zone() == ""
-	return Origin{scheme, host, strconv.FormatUint(number, 10)}, defaultPort(scheme) != "" && badPort == nil && validHost
+	return Origin{scheme, host, strconv.FormatUint(number, 10)}, config.DefaultPort(scheme) != "" && badPort == nil && validHost
 }
 
 // splitURL parts an absolute URL into its origin and all that follows, untouched.
@@ -82,7 +80,7 @@ func parseID(id string) (Origin, bool) {
 
 // authority is the origin's Host header.
 func (o Origin) authority() string {
-	return strings.TrimSuffix(net.JoinHostPort(o.Host, o.Port), ":"+defaultPort(o.Scheme))
+	return strings.TrimSuffix(net.JoinHostPort(o.Host, o.Port), ":"+config.DefaultPort(o.Scheme))
 }
 
 // allowedBy reports whether one of upstream.allow_hosts names the origin.

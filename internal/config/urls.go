@@ -41,7 +41,7 @@ func parseURL(text string) (*url.URL, error) {
 	}
 	bad := fmt.Errorf("%s is not a URL such as https://cloud.example.com:5000", quote(text))
 	u, err := url.Parse(full)
-	if err != nil || defaultPort(u.Scheme) == "" || strings.HasSuffix(u.Host, ":") || len(strings.Fields(text)) != 1 {
+	if err != nil || DefaultPort(u.Scheme) == "" || strings.HasSuffix(u.Host, ":") || len(strings.Fields(text)) != 1 {
 		return nil, bad
 	}
 	host, err := hostName(u.Hostname())
@@ -52,11 +52,12 @@ func parseURL(text string) (*url.URL, error) {
 	if err != nil || port == "0" {
 		return nil, bad
 	}
-	u.Host = strings.TrimSuffix(net.JoinHostPort(host, port), ":"+defaultPort(u.Scheme))
+	u.Host = strings.TrimSuffix(net.JoinHostPort(host, port), ":"+DefaultPort(u.Scheme))
 	return u, nil
 }
 
-func defaultPort(scheme string) string {
+// DefaultPort is empty for a scheme other than http and https.
+func DefaultPort(scheme string) string {
 	return map[string]string{"https": "443", "http": "80"}[scheme]
 }
 
@@ -64,7 +65,7 @@ func portOf(u *url.URL) string {
 	if port := u.Port(); port != "" {
 		return port
 	}
-	return defaultPort(u.Scheme)
+	return DefaultPort(u.Scheme)
 }
 
 func portNumber(text string) (string, error) {

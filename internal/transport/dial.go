@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/net/proxy"
+
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 const dialTimeout = 10 * time.Second
@@ -85,12 +87,12 @@ func (t *Transport) secure(ctx context.Context, stream net.Conn, to *url.URL) (n
 	if to.Scheme != "https" {
 		return stream, nil
 	}
-	config := t.tls.Clone()
-	config.ServerName = to.Hostname()
-	secured := tls.Client(stream, config)
+	settings := t.tls.Clone()
+	settings.ServerName = to.Hostname()
+	secured := tls.Client(stream, settings)
 	return secured, secured.HandshakeContext(ctx)
 }
 
 func address(u *url.URL) string {
-	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), config.DefaultPort(u.Scheme)))
 }
