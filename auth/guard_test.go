@@ -404,7 +404,16 @@ func TestMadeUpDomainsNeitherHoldAnAccountNorShareItsReset(t *testing.T) {
 }
 
 func TestTheOutageOfOneDomainsDirectorySpendsOneAttempt(t *testing.T) {
+	for _, reuse := range []time.Duration{0, 5 * time.Minute} {
+		outageOfOneDomain(t, reuse)
+	}
+}
+
+func outageOfOneDomain(t *testing.T, reuse time.Duration) {
+	t.Helper()
 	withRig(t, plain, func(r *rig) {
+		r.config.Login.Reuse = reuse
+		r.restart()
 		r.cloud.AddUser(fakecloud.User{Name: "lea", Domain: "Corp", Password: "right"})
 		login := v3(`"name":"lea","domain":{"name":"Corp"}`, "right", "demo")
 		r.brokenDomain = "Corp"

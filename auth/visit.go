@@ -32,7 +32,7 @@ func (v *visit) credential() digest {
 // attempt sends a request that holds the password as soon as the policy allows.
 // If shared, the answer to an identical attempt that is under way does as well.
 func (v *visit) attempt(ctx context.Context, step Step, request Request, scope string, shared bool) (*Answer, error) {
-	v.probed = v.probed || step != Prove
+	v.probed = v.probed || step == FollowUp // its proof has just been answered
 	for {
 		if err := v.dispelDoubt(ctx); err != nil {
 			return nil, err
