@@ -17,6 +17,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/osproxy/osproxy/internal/freeport"
 )
 
 type scenario struct {
@@ -52,6 +54,7 @@ type bench struct {
 	proxyCore string
 	cloud     *cloud
 	started   []*process
+	ports     []*freeport.Reservation
 }
 
 func main() {

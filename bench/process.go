@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/osproxy/osproxy/internal/freeport"
 )
 
 // process is a server that runs until its scenario ends.
@@ -54,12 +56,14 @@ func describeMachine() string {
 	return fmt.Sprintf("%s, %d cores, load %.4s before the run", model, strings.Count(string(info), "processor\t"), load)
 }
 
-func freeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+// freeAddress reserves a port until stopAll.
+func (b *bench) freeAddress() (string, error) {
+	port, err := freeport.Reserve()
 	if err != nil {
 		return "", err
 	}
-	return listener.Addr().String(), listener.Close()
+	b.ports = append(b.ports, port)
+	return port.Address, nil
 }
 
 // start runs a command with an empty home, and waits until it listens at address.
@@ -95,7 +99,10 @@ func (b *bench) stopAll() {
 		_ = p.cmd.Process.Kill() // it may have ended by itself
 		_ = p.cmd.Wait()
 	}
-	b.started = nil
+	for _, port := range b.ports {
+		_ = port.Close() // nothing was sent
+	}
+	b.started, b.ports = nil, nil
 }
 
 // explain adds the end of the process's log to an error.

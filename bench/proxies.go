@@ -66,8 +66,8 @@ func (b *bench) startOsproxy(name string, flags ...string) (*proxy, error) {
 }
 
 func (b *bench) startOsproxyAt(authURL, caFile string, flags ...string) (*proxy, error) {
-	listen, listenErr := freeAddress()
-	admin, adminErr := freeAddress()
+	listen, listenErr := b.freeAddress()
+	admin, adminErr := b.freeAddress()
 	if err := errors.Join(listenErr, adminErr); err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (b *bench) startPeer(name string) (*proxy, error) {
 	if !known {
 		return nil, fmt.Errorf("no peer %q", name)
 	}
-	listen, err := freeAddress()
+	listen, err := b.freeAddress()
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 func (b *bench) sharedStore() error {
-	address, err := freeAddress()
+	address, err := b.freeAddress()
 	if err != nil {
 		return err
 	}

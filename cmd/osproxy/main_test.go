@@ -1,11 +1,12 @@
 package main
 
 import (
-	"net"
 	"testing"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/osproxy/osproxy/internal/freeport"
 )
 
 func TestMain(m *testing.M) {
@@ -25,13 +26,13 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-// freePorts sets each named variable to an unused loopback address.
+// freePorts sets each named variable to a loopback address of the script's own.
 func freePorts(ts *testscript.TestScript, _ bool, names []string) {
 	for _, name := range names {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		port, err := freeport.Reserve()
 		ts.Check(err)
-		defer listener.Close()
-		ts.Setenv(name, listener.Addr().String())
+		ts.Defer(func() { ts.Check(port.Close()) })
+		ts.Setenv(name, port.Address)
 	}
 }
 

@@ -3,13 +3,13 @@
 package harness
 
 import (
-	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
-	"strconv"
 	"testing"
 	"time"
+
+	"github.com/osproxy/osproxy/internal/freeport"
 )
 
 // patience ends a wait that has hung. No test comes near it on any machine.
@@ -33,17 +33,13 @@ func Eventually(t testing.TB, what string, done func() bool) {
 	}
 }
 
-// FreeAddress is an unused 127.0.0.1:PORT. It lies below the ports of outgoing
-// connections, so that it stays free while a server restarts.
+// FreeAddress is a 127.0.0.1:PORT that is the test's own until it ends, even while no server listens there.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	var address string
-	Eventually(t, "a free port", func() bool {
-		address = "127.0.0.1:" + strconv.Itoa(20000+rand.IntN(12000))
-		listener, err := net.Listen("tcp", address)
-		return err == nil && listener.Close() == nil
-	})
-	return address
+	port, err := freeport.Reserve()
+	Check(t, err)
+	t.Cleanup(func() { Check(t, port.Close()) })
+	return port.Address
 }
 
 // AwaitListener waits until the process accepts connections at address.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/fakecloud"
+	"github.com/osproxy/osproxy/internal/freeport"
 )
 
 // A rig is a Server in front of a built-in cloud, with a config file in dir.
@@ -47,6 +48,15 @@ func eventually(t *testing.T, what string, done func() bool) {
 	}
 }
 
+// freeAddress stays the test's own after its server has stopped.
+func freeAddress(t *testing.T) string {
+	t.Helper()
+	port, err := freeport.Reserve()
+	check(t, err)
+	t.Cleanup(func() { check(t, port.Close()) })
+	return port.Address
+}
+
 func startCloud(t *testing.T) *fakecloud.Server {
 	t.Helper()
 	cloud, err := fakecloud.Start(fakecloud.Options{})
@@ -64,7 +74,7 @@ func start(t *testing.T, cloud *fakecloud.Server, settings string, args ...strin
 	r.source = config.Bind(flags)
 	check(t, flags.Parse(append([]string{
 		"--config", r.path("config.yaml"), "--auth-url", cloud.AuthURL(), "--upstream-ca", r.path("cloud.pem"),
-		"--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0", "--state-dir", r.path("state"),
+		"--listen", freeAddress(t), "--admin-listen", freeAddress(t), "--state-dir", r.path("state"),
 	}, args...)))
 	cfg, err := r.load()
 	check(t, err)
