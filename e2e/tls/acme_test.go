@@ -3,6 +3,8 @@
 package tls_test
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
@@ -14,14 +16,15 @@ import (
 )
 
 // startPebble starts an ACME server for which every name is 127.0.0.1, and HTTPS is on port.
-func startPebble(t *testing.T, lab *harness.Lab, port string) (pebble *harness.Process, directory, rootFile string) {
+func startPebble(t *testing.T, lab *harness.Lab, port string, lifetime time.Duration) (pebble *harness.Process, directory, rootFile string) {
 	dns, dnsAdmin, listen, admin := harness.FreeAddress(t), harness.FreeAddress(t), harness.FreeAddress(t), harness.FreeAddress(t)
 	harness.Start(t, harness.BareEnv(t), "pebble-challtestsrv", "-dns01="+dns, "-management="+dnsAdmin,
 		"-http01=", "-https01=", "-tlsalpn01=", "-defaultIPv4=127.0.0.1", "-defaultIPv6=").AwaitListener(t, dnsAdmin)
 
 	config := harness.WriteFile(t, "pebble.json", fmt.Sprintf(
-		`{"pebble": {"listenAddress": %q, "managementListenAddress": %q, "certificate": %q, "privateKey": %q, "httpPort": %[5]s, "tlsPort": %[5]s}}`,
-		listen, admin, lab.CertFile, lab.KeyFile, port))
+		`{"pebble": {"listenAddress": %q, "managementListenAddress": %q, "certificate": %q, "privateKey": %q, "httpPort": %[5]s, "tlsPort": %[5]s,
+			"certificateValidityPeriod": %[6]d}}`,
+		listen, admin, lab.CertFile, lab.KeyFile, port, int(lifetime.Seconds())))
 	pebble = harness.Start(t, append(harness.BareEnv(t), "PEBBLE_VA_NOSLEEP=1", "PEBBLE_WFE_NONCEREJECT=0"), "pebble", "-config="+config, "-dnsserver="+dns)
 	pebble.AwaitListener(t, listen)
 	pebble.AwaitListener(t, admin)
@@ -34,7 +37,7 @@ func TestACME(t *testing.T) {
 	lab, clients := harness.FindLab(t), newCA(t)
 	proxy, user, client := lab.NewProxy(t), lab.NewUser(t), clients.issue(t, "client", "DNS:client")
 	_, port, _ := net.SplitHostPort(proxy.Listen)
-	pebble, directory, root := startPebble(t, lab, port)
+	pebble, directory, root := startPebble(t, lab, port, 24*time.Hour)
 	name := "proxy.example.test:" + port
 
 	// Pebble has no client certificate, and must get its answer all the same.
@@ -58,4 +61,25 @@ func TestACME(t *testing.T) {
 	proxy.Stop(t)
 	pebble.Kill()
 	startAndLogin()
+}
+
+func TestACMECertificateIsRenewed(t *testing.T) {
+	t.Parallel()
+	const name = "proxy.example.test"
+	lab := harness.FindLab(t)
+	proxy := lab.NewProxy(t)
+	_, port, _ := net.SplitHostPort(proxy.Listen)
+	_, directory, root := startPebble(t, lab, port, 20*time.Second)
+	proxy.Flags = []string{harness.YAML(t, fmt.Sprintf("tls: {names: [%s], acme: {directory: %q, ca_file: %q}}", name, directory, lab.CAFile))}
+	proxy.Start(t)
+
+	roots, serials := x509.NewCertPool(), map[string]bool{}
+	roots.AppendCertsFromPEM([]byte(harness.ReadFile(t, root)))
+	harness.Eventually(t, "a second certificate that verifies", func() bool {
+		if conn, err := tls.Dial("tcp", proxy.Listen, &tls.Config{ServerName: name, RootCAs: roots}); err == nil {
+			defer conn.Close()
+			serials[conn.ConnectionState().PeerCertificates[0].SerialNumber.String()] = true
+		}
+		return len(serials) == 2
+	})
 }

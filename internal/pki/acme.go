@@ -77,7 +77,7 @@ func (s *Server) keepOrdered(ctx context.Context, manager *autocert.Manager, nam
 				s.log.Info("serving a certificate from ACME", "name", name, "expires", certificate.Leaf.NotAfter)
 			}
 			// The manager renews in silence, by the time that a third of the life is left or 30 days.
-			if leaf := certificate.Leaf; time.Until(leaf.NotAfter) < min(leaf.NotAfter.Sub(leaf.NotBefore)/6, 15*day) {
+			if leaf := certificate.Leaf; time.Until(leaf.NotAfter) < min(validity(certificate)/6, 15*day) {
 				err = fmt.Errorf("renewal is overdue, and the certificate expires on %s", leaf.NotAfter.Format(time.RFC3339))
 			}
 		}
@@ -86,7 +86,7 @@ func (s *Server) keepOrdered(ctx context.Context, manager *autocert.Manager, nam
 			s.metrics.Reloads.WithLabelValues("certificate", "failure").Inc()
 			s.log.Error("no new certificate from ACME: its server must reach this listener on port 443 of the name", "name", name, "error", err, "retry_in", pause)
 		} else {
-			pause = time.Minute
+			pause = min(time.Minute, validity(certificate)/12) // soon enough for the shortest-lived
 		}
 		select {
 		case <-ctx.Done():
@@ -94,6 +94,10 @@ func (s *Server) keepOrdered(ctx context.Context, manager *autocert.Manager, nam
 		case <-time.After(pause):
 		}
 	}
+}
+
+func validity(certificate *tls.Certificate) time.Duration {
+	return certificate.Leaf.NotAfter.Sub(certificate.Leaf.NotBefore)
 }
 
 func acmeSettings(cfg *config.Config) (names []string, trust *tls.Config, err error) {
