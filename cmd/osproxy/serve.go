@@ -9,13 +9,13 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/exports"
 	"github.com/osproxy/osproxy/internal/server"
 )
 
@@ -92,11 +92,8 @@ func serve(ctx context.Context, load func() (*config.Config, error), stdout, std
 }
 
 func printExports(w io.Writer, srv *server.Server) {
-	export := func(name, value string) {
-		if value != "" {
-			_, _ = fmt.Fprintf(w, "export %s='%s'\n", name, strings.ReplaceAll(value, "'", `'\''`))
-		}
-	}
-	export("OS_AUTH_URL", srv.AuthURL())
-	export("OS_CACERT", srv.BundleFile())
+	_, _ = fmt.Fprint(w, exports.Shell(
+		exports.Variable{Name: "OS_AUTH_URL", Value: srv.AuthURL()},
+		exports.Variable{Name: "OS_CACERT", Value: srv.BundleFile()},
+	))
 }

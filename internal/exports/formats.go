@@ -19,7 +19,7 @@ func Formats() []string {
 func (t Target) Render(format string, getenv func(string) string) (string, error) {
 	switch strings.ToLower(strings.TrimSpace(format)) {
 	case "sh", "bash", "zsh":
-		return lines("export %s='%s'\n", t.Variables(getenv), `'`, `'\''`), nil
+		return Shell(t.Variables(getenv)...), nil
 	case "fish":
 		return lines("set -gx %s '%s';\n", t.Variables(getenv), `\`, `\\`, `'`, `\'`), nil
 	case "powershell", "pwsh":
@@ -37,6 +37,9 @@ func (t Target) Render(format string, getenv func(string) string) (string, error
 	}
 	return "", fmt.Errorf("%q is not one of the formats %s", format, strings.Join(Formats(), ", "))
 }
+
+// Shell writes sh's exports for the variables that have a value.
+func Shell(variables ...Variable) string { return lines("export %s='%s'\n", variables, `'`, `'\''`) }
 
 // lines formats each setting that has a value. escapes are pairs of old and new text.
 func lines(layout string, settings []Variable, escapes ...string) string {
