@@ -27,7 +27,7 @@ type failure struct {
 func newFailures() *otter.Cache[digest, failure] {
 	return otter.Must(&otter.Options[digest, failure]{
 		MaximumWeight: maxFailureBytes,
-		Weigher:       func(_ digest, f failure) uint32 { return uint32(min(len(f.answer.Body)+1024, maxFailureBytes)) }, //nolint:gosec // bounded
+		Weigher:       func(_ digest, f failure) uint32 { return uint32(min(len(f.answer.Body)+1024, maxFailureBytes)) },
 	})
 }
 

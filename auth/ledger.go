@@ -51,7 +51,7 @@ type edit func(r *Record, now time.Time, offline bool)
 func newLedger(st store.Store) *ledger {
 	return &ledger{store: st, memory: otter.Must(&otter.Options[string, memo]{
 		MaximumWeight: maxMemoryBytes,
-		Weigher:       func(_ string, m memo) uint32 { return uint32(min(len(m.encoded)+256, maxMemoryBytes)) }, //nolint:gosec // bounded
+		Weigher:       func(_ string, m memo) uint32 { return uint32(min(len(m.encoded)+256, maxMemoryBytes)) },
 	})}
 }
 

@@ -25,8 +25,8 @@ const maxNameBytes = 1024
 
 const (
 	receiptHeader      = "Openstack-Auth-Receipt"
-	authTokenHeader    = "X-Auth-Token"    //nolint:gosec // a header's name
-	subjectTokenHeader = "X-Subject-Token" //nolint:gosec // a header's name
+	authTokenHeader    = "X-Auth-Token"
+	subjectTokenHeader = "X-Subject-Token"
 )
 
 // Login is a login or a password change, read as Keystone would.

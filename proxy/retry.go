@@ -34,7 +34,7 @@ func (t *trip) retryAfter(failures int, resp *http.Response, err error) (time.Du
 		return 0, false
 	}
 	pause := firstPause << failures
-	pause -= rand.N(pause / 2) //nolint:gosec // jitter
+	pause -= rand.N(pause / 2)
 	return pause, pause < time.Until(t.x.deadline) && t.x.retries.spend(t.route.Site.ID)
 }
 

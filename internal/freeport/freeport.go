@@ -32,7 +32,7 @@ func Reserve() (*Reservation, error) {
 	for {
 		conn, err := net.Dial("tcp", r.Address)
 		if err != nil {
-			return r, nil //nolint:nilerr // the refusal is what was awaited
+			return r, nil
 		}
 		_ = conn.Close() // nothing was sent
 	}

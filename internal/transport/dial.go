@@ -75,7 +75,7 @@ func (t *Transport) tunnel(ctx context.Context, socket net.Conn, to string, via 
 	if err := req.Write(stream); err != nil {
 		return nil, err
 	}
-	resp, err := http.ReadResponse(bufio.NewReader(stream), req) //nolint:bodyclose // the body is the tunnel
+	resp, err := http.ReadResponse(bufio.NewReader(stream), req) // the body is the tunnel, so it stays open
 	if err == nil && resp.StatusCode != http.StatusOK {
 		err = fmt.Errorf("the proxy %s answered %d", via.Host, resp.StatusCode)
 	}
