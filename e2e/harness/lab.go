@@ -18,7 +18,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -95,10 +94,15 @@ var findLab = sync.OnceValues(func() (*Lab, error) {
 })
 
 // Root is the top of the source tree.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
-}
+func Root() string { return root() }
+
+var root = sync.OnceValue(func() string {
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		panic(err) // go is what started the test
+	}
+	return filepath.Dir(strings.TrimSpace(string(goMod)))
+})
 
 func labScript() string { return filepath.Join(Root(), "e2e", "lab", "lab") }
 
