@@ -128,7 +128,7 @@ func (c *Config) refuseLoop() error {
 // answers says whether a listener is what u names. It asks no DNS server.
 func (c *Config) answers(listen string, u *url.URL) bool {
 	bound, port, _ := net.SplitHostPort(listen)
-	if port != portOf(u) {
+	if port != PortOf(u) {
 		return false
 	}
 	host := u.Hostname()

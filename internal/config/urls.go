@@ -48,7 +48,7 @@ func parseURL(text string) (*url.URL, error) {
 	if err != nil {
 		return nil, bad
 	}
-	port, err := portNumber(portOf(u))
+	port, err := portNumber(PortOf(u))
 	if err != nil || port == "0" {
 		return nil, bad
 	}
@@ -61,7 +61,8 @@ func DefaultPort(scheme string) string {
 	return map[string]string{"https": "443", "http": "80"}[scheme]
 }
 
-func portOf(u *url.URL) string {
+// PortOf is a URL's port, or its scheme's default.
+func PortOf(u *url.URL) string {
 	if port := u.Port(); port != "" {
 		return port
 	}

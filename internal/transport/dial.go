@@ -2,7 +2,6 @@ package transport
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -94,5 +93,5 @@ func (t *Transport) secure(ctx context.Context, stream net.Conn, to *url.URL) (n
 }
 
 func address(u *url.URL) string {
-	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), config.DefaultPort(u.Scheme)))
+	return net.JoinHostPort(u.Hostname(), config.PortOf(u))
 }
