@@ -3,14 +3,10 @@
 package main
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"io"
 	"log"
@@ -22,6 +18,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/osproxy/osproxy/internal/fakecloud"
 )
 
 const (
@@ -146,17 +144,13 @@ func loginUser(body io.Reader) string {
 }
 
 func writeCertificate(certFile, keyFile string) error {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	certificate, err := fakecloud.Sign(&x509.Certificate{
+		Subject: pkix.Name{CommonName: "localhost"}, DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 3, 0),
+	}, nil)
 	if err != nil {
 		return err
 	}
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "localhost"}, DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 3, 0),
-	}
-	certDER, certErr := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	keyDER, keyErr := x509.MarshalPKCS8PrivateKey(key)
-	return errors.Join(certErr, keyErr,
-		os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}), 0o600),
-		os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
+	key, err := fakecloud.KeyPEM(certificate)
+	return errors.Join(err, os.WriteFile(certFile, fakecloud.CertificatePEM(certificate), 0o600), os.WriteFile(keyFile, key, 0o600))
 }

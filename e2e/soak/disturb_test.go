@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/e2e/harness"
+	"github.com/osproxy/osproxy/internal/fakecloud"
 )
 
 // disturb takes one turn after another, and sees each take effect.
@@ -80,11 +81,11 @@ func (s *soak) swapUpstreamCA(int) {
 // writeCertificate leaves the files mismatched for a while, as a renewal by hand does.
 func (s *soak) writeCertificate() *x509.Certificate {
 	next := s.ca.issue(s.t)
-	key, err := x509.MarshalPKCS8PrivateKey(next.PrivateKey)
+	key, err := fakecloud.KeyPEM(next)
 	harness.Check(s.t, err)
-	s.replace(s.path("tls.crt"), encode("CERTIFICATE", next.Leaf.Raw))
+	s.replace(s.path("tls.crt"), fakecloud.CertificatePEM(next))
 	time.Sleep(rand.N(time.Second))
-	s.replace(s.path("tls.key"), encode("PRIVATE KEY", key))
+	s.replace(s.path("tls.key"), key)
 	return next.Leaf
 }
 

@@ -4,13 +4,9 @@ package soak_test
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"io"
 	"log"
 	"net"
@@ -20,6 +16,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/e2e/harness"
+	"github.com/osproxy/osproxy/internal/fakecloud"
 )
 
 // server is one of the cloud's ports, which can be restarted.
@@ -66,7 +63,7 @@ type authority struct {
 func newAuthority(t *testing.T) *authority {
 	t.Helper()
 	root := sign(t, &x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}, nil)
-	return &authority{root, encode("CERTIFICATE", root.Leaf.Raw)}
+	return &authority{root, fakecloud.CertificatePEM(root)}
 }
 
 func (a *authority) issue(t *testing.T) tls.Certificate {
@@ -76,20 +73,9 @@ func (a *authority) issue(t *testing.T) tls.Certificate {
 
 func sign(t *testing.T, template *x509.Certificate, issuer *tls.Certificate) tls.Certificate {
 	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	harness.Check(t, err)
 	template.Subject = pkix.Name{CommonName: harness.UniqueName("soak")}
 	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
-	if issuer == nil {
-		issuer = &tls.Certificate{Leaf: template, PrivateKey: key}
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, issuer.Leaf, key.Public(), issuer.PrivateKey)
+	certificate, err := fakecloud.Sign(template, issuer)
 	harness.Check(t, err)
-	leaf, err := x509.ParseCertificate(der)
-	harness.Check(t, err)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}
-}
-
-func encode(kind string, der []byte) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
+	return certificate
 }

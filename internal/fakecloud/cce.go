@@ -2,7 +2,6 @@ package fakecloud
 
 import (
 	"crypto/x509"
-	"encoding/pem"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -11,11 +10,11 @@ import (
 // Kubeconfig is an answer in the shape that Open Telekom Cloud's CCE gives
 // for a cluster at server. Each has a new client certificate and key.
 func Kubeconfig(server string, life time.Duration) ([]byte, error) {
-	client, err := selfSigned(&x509.Certificate{NotBefore: time.Now(), NotAfter: time.Now().Add(life)})
+	client, err := Sign(&x509.Certificate{NotBefore: time.Now(), NotAfter: time.Now().Add(life)}, nil)
 	if err != nil {
 		return nil, err
 	}
-	key, err := x509.MarshalPKCS8PrivateKey(client.PrivateKey)
+	key, err := KeyPEM(client)
 	if err != nil {
 		return nil, err
 	}
@@ -24,8 +23,8 @@ func Kubeconfig(server string, life time.Duration) ([]byte, error) {
 		"clusters": []object{{"name": "internalCluster", "cluster": object{"server": server, "certificate-authority-data": []byte("the cluster's CA")}}},
 		"contexts": []object{{"name": "internal", "context": object{"cluster": "internalCluster", "user": "user"}}},
 		"users": []object{{"name": "user", "user": object{
-			"client-certificate-data": certificatePEM(client),
-			"client-key-data":         pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
+			"client-certificate-data": CertificatePEM(client),
+			"client-key-data":         key,
 		}}},
 	}, json.Deterministic(true))
 }

@@ -1,13 +1,9 @@
 package fakecloud
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"log/slog"
 	"net"
 	"net/http"
@@ -26,18 +22,18 @@ type Server struct {
 
 // Start serves a new cloud on a free port.
 func Start(options Options) (*Server, error) {
-	certificate, err := selfSigned(&x509.Certificate{
+	certificate, err := Sign(&x509.Certificate{
 		Subject:   pkix.Name{CommonName: "osproxy built-in cloud"},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
 		IsCA: true, BasicConstraintsValid: true,
 		KeyUsage:    x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
 		DNSNames:    []string{"localhost"},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-	})
+	}, nil)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{certificate: certificate, CAPEM: certificatePEM(certificate)}
+	s := &Server{certificate: certificate, CAPEM: CertificatePEM(certificate)}
 	_, err = s.listen(func(url string) http.Handler {
 		s.Cloud = New(url, options)
 		return s.Cloud
@@ -79,21 +75,4 @@ func (s *Server) listen(handlerAt func(url string) http.Handler) (url string, er
 	s.servers = append(s.servers, server)
 	go func() { _ = server.Serve(listener) }()
 	return url, nil
-}
-
-func certificatePEM(certificate tls.Certificate) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Leaf.Raw})
-}
-
-func selfSigned(template *x509.Certificate) (tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	leaf, err := x509.ParseCertificate(der)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
 }
