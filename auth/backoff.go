@@ -7,6 +7,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -19,7 +20,7 @@ const (
 )
 
 type failure struct {
-	answer  *Answer
+	answer  *keystone.Answer
 	backOff time.Duration
 	until   time.Time
 }
@@ -31,7 +32,7 @@ func newFailures() *otter.Cache[digest, failure] {
 	})
 }
 
-func (v *visit) withBackOff(ctx context.Context) (*Answer, error) {
+func (v *visit) withBackOff(ctx context.Context) (*keystone.Answer, error) {
 	l := v.login
 	// The key holds every secret, so that one client's failure is never another's.
 	key := v.hasher.digest(l.Path, string(l.Body), l.Header.Get(authTokenHeader), l.Header.Get(receiptHeader),
@@ -43,7 +44,7 @@ func (v *visit) withBackOff(ctx context.Context) (*Answer, error) {
 		}
 		v.audit.note(l, "would be "+metrics.LoginRepeated)
 	}
-	answer, err := v.keystone(ctx, l.asWritten())
+	answer, err := v.send(ctx, l.asWritten())
 	if outcomeOf(answer, err) == Refused || err == nil && answer.Status == http.StatusNotFound {
 		backOff := firstBackOff
 		if time.Since(last.until) < maxBackOff {

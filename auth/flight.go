@@ -3,6 +3,8 @@ package auth
 import (
 	"context"
 	"time"
+
+	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 const (
@@ -14,12 +16,12 @@ const (
 // flight is a proof that other logins with the same user and password may wait for.
 type flight struct {
 	done   chan struct{}
-	answer *Answer
+	answer *keystone.Answer
 	err    error
 }
 
 // fly sends a stored attempt and records the answer, even if the client hangs up.
-func (v *visit) fly(ctx context.Context, try Try, began time.Time, request Request, shared bool) (*Answer, error) {
+func (v *visit) fly(ctx context.Context, try Try, began time.Time, request keystone.Request, shared bool) (*keystone.Answer, error) {
 	v.busy.RLock()
 	defer v.busy.RUnlock()
 	ctx = context.WithoutCancel(ctx)
@@ -37,7 +39,7 @@ func (v *visit) fly(ctx context.Context, try Try, began time.Time, request Reque
 		defer close(renewed)
 		v.renew(flying, try.ID)
 	}()
-	f.answer, f.err = v.keystone(flying, request)
+	f.answer, f.err = v.send(flying, request)
 	land()
 	<-renewed
 	v.settle(ctx, try, began, f.answer, outcomeOf(f.answer, f.err), shared)
@@ -63,18 +65,18 @@ func (g *Guard) record(ctx context.Context, key string, change func(*Record, tim
 	}
 }
 
-func (v *visit) settle(ctx context.Context, try Try, began time.Time, answer *Answer, outcome Outcome, shared bool) {
-	changing := v.login.changesPassword()
-	var grant Grant
+func (v *visit) settle(ctx context.Context, try Try, began time.Time, answer *keystone.Answer, outcome Outcome, shared bool) {
+	changing := v.login.ChangesPassword()
+	var grant keystone.Grant
 	confirmed := outcome == Accepted && !changing
 	if confirmed {
 		// A 200 from a maintenance page is not Keystone's word on a password.
-		if grant, _ = ReadGrant(answer.Body); grant.User.ID == "" {
+		if grant, _ = keystone.ReadGrant(answer.Body); grant.User.ID == "" {
 			outcome, confirmed = Lost, false
 		}
 	}
 	if grant.Trustee != "" && grant.Trustee != grant.User.ID {
-		grant.User = Entity{ID: grant.Trustee} // the token impersonates someone whose count has not moved
+		grant.User = keystone.Entity{ID: grant.Trustee} // the token impersonates someone whose count has not moved
 	}
 	v.record(ctx, v.key, func(r *Record, now time.Time) {
 		v.Settle(r, try, outcome, now)
@@ -100,7 +102,7 @@ func (v *visit) settle(ctx context.Context, try Try, began time.Time, answer *An
 }
 
 // link makes a user's id lead to the record of its name.
-func (v *visit) link(ctx context.Context, try Try, who Entity, began time.Time) {
+func (v *visit) link(ctx context.Context, try Try, who keystone.Entity, began time.Time) {
 	byName := spellingOf(who).key()
 	if byName != v.key && try.Spelling.Name == "" && who.Name != "" {
 		try.Password, _ = v.hasher.hash(ctx, byName, v.login.password) // ctx is never done
@@ -112,7 +114,7 @@ func (v *visit) link(ctx context.Context, try Try, who Entity, began time.Time) 
 }
 
 // alias hands an id's record over to another.
-func (g *Guard) alias(ctx context.Context, who Entity, key string) {
+func (g *Guard) alias(ctx context.Context, who keystone.Entity, key string) {
 	byID := Spelling{ID: who.ID}.key()
 	if byID == key {
 		return

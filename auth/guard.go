@@ -1,3 +1,4 @@
+// Package auth keeps logins from locking an account, and knows whose a token is.
 package auth
 
 import (
@@ -11,9 +12,10 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
-	"github.com/osproxy/osproxy/internal/apierror"
-	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/store"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -35,7 +37,7 @@ type Guard struct {
 	// accepted holds the passwords that this process saw accepted, until their first refusal.
 	accepted *otter.Cache[digest, proof]
 	failures *otter.Cache[digest, failure]
-	regulars *otter.Cache[regular, Entity]
+	regulars *otter.Cache[regular, keystone.Entity]
 	flights  sync.Map // digest to *flight: the proofs under way here
 	// doubt is set from a lost answer until Keystone answers a probe.
 	doubt   atomic.Bool
@@ -61,7 +63,7 @@ func NewGuard(cfg *config.Config, st store.Store, m *metrics.Metrics, log *slog.
 		ledger: newLedger(st), hasher: newHasher(cfg.Upstream.AuthURL), audit: newAudit(log), metrics: m, log: log,
 		accepted: otter.Must(&otter.Options[digest, proof]{MaximumSize: maxRemembered}),
 		failures: newFailures(),
-		regulars: otter.Must(&otter.Options[regular, Entity]{MaximumSize: maxRemembered}),
+		regulars: otter.Must(&otter.Options[regular, keystone.Entity]{MaximumSize: maxRemembered}),
 	}
 	g.Configure(cfg)
 	return g
@@ -77,23 +79,23 @@ func (g *Guard) Configure(cfg *config.Config) {
 }
 
 // Regular returns who last logged in from a login's address by the same name, if anyone.
-func (g *Guard) Regular(l *Login) Entity {
+func (g *Guard) Regular(l *Login) keystone.Entity {
 	user, _ := g.regulars.GetIfPresent(regular{l.Client.Address, l.Spelling})
 	return user
 }
 
 // Login answers a login or a password change. The error, but for a failure to
 // reach Keystone, is an *apierror.Error.
-func (g *Guard) Login(ctx context.Context, l *Login, keystone Keystone) (answer *Answer, err error) {
-	v := &visit{Guard: g, settings: g.settings.Load(), login: l, keystone: keystone, deadline: time.Now().Add(queueTime)}
+func (g *Guard) Login(ctx context.Context, l *Login, send keystone.Send) (answer *keystone.Answer, err error) {
+	v := &visit{Guard: g, settings: g.settings.Load(), login: l, send: send, deadline: time.Now().Add(queueTime)}
 	switch {
 	case !l.HasPassword:
 		answer, err = v.withBackOff(ctx)
 	case v.observe:
 		answer, err = v.watch(ctx)
-	case l.Kind == LoginV3 && v.Unscoped:
+	case l.Kind == keystone.LoginV3 && v.Unscoped:
 		answer, err = v.proveAndIssue(ctx)
-	case l.changesPassword():
+	case l.ChangesPassword():
 		answer, err = v.change(ctx)
 	default:
 		answer, err = v.direct(ctx)
@@ -103,7 +105,7 @@ func (g *Guard) Login(ctx context.Context, l *Login, keystone Keystone) (answer 
 }
 
 // result names the end of a login for the metrics, and audits one that the guard answered.
-func (v *visit) result(answer *Answer, err error) string {
+func (v *visit) result(answer *keystone.Answer, err error) string {
 	var local *apierror.Error
 	switch {
 	case v.replayed, errors.As(err, &local) && local.Status == http.StatusUnauthorized:
@@ -118,7 +120,7 @@ func (v *visit) result(answer *Answer, err error) string {
 	case local != nil:
 		v.audit.note(v.login, metrics.LoginUnanswered)
 		return metrics.LoginUnanswered
-	case err != nil, answer.busy(), answer.Status >= http.StatusInternalServerError:
+	case err != nil, answer.Busy(), answer.Status >= http.StatusInternalServerError:
 		return metrics.LoginUnanswered
 	case outcomeOf(answer, nil) == Accepted:
 		return metrics.LoginAccepted

@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/fakecloud"
-	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
 var plain = fakecloud.Options{}
@@ -213,7 +214,7 @@ func TestASharedProofDoesNotSkipTheSecondFactor(t *testing.T) {
 
 func TestPasswordChangesAreGuardedAndRestartTheCount(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
-		change := func(from, to string) *auth.Answer {
+		change := func(from, to string) *keystone.Answer {
 			return r.post("/v3/users/"+r.bob+"/password", fmt.Sprintf(`{"user":{"original_password":%q,"password":%q}}`, from, to))
 		}
 		r.expect("right=201 next=401")
@@ -247,7 +248,7 @@ func TestAnAdministratorsResetIsNoticed(t *testing.T) {
 		r.expect("a=401 b=401 c=401 d=401 e=429")
 		update := func(token, body string) {
 			time.Sleep(time.Second)
-			_, _ = r.guard.Update(t.Context(), auth.Request{
+			_, _ = r.guard.Update(t.Context(), keystone.Request{
 				Method: http.MethodPatch, Path: "/v3/users/" + r.bob, Header: http.Header{"X-Auth-Token": {token}}, Body: []byte(body),
 			}, r.keystone)
 		}
@@ -260,7 +261,7 @@ func TestAnAdministratorsResetIsNoticed(t *testing.T) {
 
 func TestV2LoginsShareTheBudget(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
-		v2 := func(password string) *auth.Answer {
+		v2 := func(password string) *keystone.Answer {
 			return r.post("/v2.0/tokens", `{"auth":{"tenantName":"demo","passwordCredentials":{"username":"bob","password":"`+password+`"}}}`)
 		}
 		together(10, func(int) { r.wantStatus(v2("stale"), 401) })
@@ -282,7 +283,7 @@ func TestABadTokenOnALoginIsNotAWrongPassword(t *testing.T) {
 func TestApplicationCredentialsBackOffAndSpendNothing(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		id := r.cloud.AddApplicationCredential(r.bob, "ci", "secret")
-		login := func(id, secret string) *auth.Answer {
+		login := func(id, secret string) *keystone.Answer {
 			return r.post(tokensPath, fmt.Sprintf(`{"auth":{"identity":{"methods":["application_credential"],"application_credential":{"id":%q,"secret":%q}}}}`, id, secret))
 		}
 		for range 10 {
@@ -299,21 +300,21 @@ func TestApplicationCredentialsBackOffAndSpendNothing(t *testing.T) {
 }
 
 func TestAnOutageIsNotAWrongPassword(t *testing.T) {
-	answering := func(status int) func(func() *auth.Answer) (*auth.Answer, error) {
-		return func(func() *auth.Answer) (*auth.Answer, error) {
-			return &auth.Answer{Status: status, Header: http.Header{}}, nil
+	answering := func(status int) func(func() *keystone.Answer) (*keystone.Answer, error) {
+		return func(func() *keystone.Answer) (*keystone.Answer, error) {
+			return &keystone.Answer{Status: status, Header: http.Header{}}, nil
 		}
 	}
 	for name, outage := range map[string]struct {
-		network func(func() *auth.Answer) (*auth.Answer, error)
+		network func(func() *keystone.Answer) (*keystone.Answer, error)
 		spent   int
 	}{
-		"unsent":             {func(func() *auth.Answer) (*auth.Answer, error) { return nil, transport.ErrUnsent }, 0},
+		"unsent":             {func(func() *keystone.Answer) (*keystone.Answer, error) { return nil, transport.ErrUnsent }, 0},
 		"429":                {answering(429), 0},
 		"503":                {answering(503), 0},
 		"500":                {answering(500), 1},
 		"a maintenance page": {answering(200), 1},
-		"lost":               {func(deliver func() *auth.Answer) (*auth.Answer, error) { deliver(); return nil, io.EOF }, 1},
+		"lost":               {func(deliver func() *keystone.Answer) (*keystone.Answer, error) { deliver(); return nil, io.EOF }, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, plain, func(r *rig) {
@@ -445,7 +446,7 @@ func TestGuessesCountEvenIfKeystoneNeverChecksThem(t *testing.T) {
 	withRig(t, plain, func(r *rig) { // they are never sent
 		r.expect("right=201")
 		stranger := r.from("stranger")
-		stranger.network = func(func() *auth.Answer) (*auth.Answer, error) { return nil, transport.ErrUnsent }
+		stranger.network = func(func() *keystone.Answer) (*keystone.Answer, error) { return nil, transport.ErrUnsent }
 		stranger.expect("a=502 b=502 c=502 d=502 e=502 right=429")
 	})
 }

@@ -3,6 +3,8 @@ package auth
 import (
 	"cmp"
 	"slices"
+
+	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 // goesBy reports whether a spelling is known to be this user.
@@ -25,11 +27,11 @@ func (r *Record) user(s Spelling) *User {
 }
 
 // entity is all that is known of the user with a spelling's id.
-func (r *Record) entity(s Spelling) Entity {
+func (r *Record) entity(s Spelling) keystone.Entity {
 	if user := r.user(s); user != nil {
 		return user.Entity
 	}
-	return Entity{ID: s.ID}
+	return keystone.Entity{ID: s.ID}
 }
 
 // same reports whether two spellings are known to be one account.
@@ -52,13 +54,13 @@ func (r *Record) sameDomain(a, b Spelling) (same, known bool) {
 }
 
 // domain is all that is known of a spelling's domain.
-func (r *Record) domain(s Spelling) Domain {
+func (r *Record) domain(s Spelling) keystone.Domain {
 	for i := range r.Users {
 		if user := &r.Users[i]; user.goesBy(s) || r.alike(s.ID, user.ID) {
-			return Domain{cmp.Or(s.DomainID, user.Domain.ID), cmp.Or(s.DomainName, user.Domain.Name)}
+			return keystone.Domain{ID: cmp.Or(s.DomainID, user.Domain.ID), Name: cmp.Or(s.DomainName, user.Domain.Name)}
 		}
 	}
-	return Domain{s.DomainID, s.DomainName}
+	return keystone.Domain{ID: s.DomainID, Name: s.DomainName}
 }
 
 // alike reports whether two texts are given, and fold to the same.

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/maypok86/otter/v2"
 
-	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/internal/core/store"
 )
 
 const (

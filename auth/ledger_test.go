@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/auth"
+	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 func (r *rig) upkeep() { _, _ = r.guard.Upkeep(r.Context()) }
@@ -31,7 +32,7 @@ func TestADeadReplicasAttemptIsSpentAndBlocksNobody(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		doomed := r.replica()
 		var atDeath []byte
-		doomed.network = func(deliver func() *auth.Answer) (*auth.Answer, error) {
+		doomed.network = func(deliver func() *keystone.Answer) (*keystone.Answer, error) {
 			atDeath = r.store.records["name:bob"]
 			return deliver(), nil
 		}
@@ -48,7 +49,7 @@ func TestADeadReplicasAttemptIsSpentAndBlocksNobody(t *testing.T) {
 func TestASlowAnswerIsNotTakenForADeadReplica(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		slow := r.replica()
-		slow.network = func(deliver func() *auth.Answer) (*auth.Answer, error) {
+		slow.network = func(deliver func() *keystone.Answer) (*keystone.Answer, error) {
 			time.Sleep(20 * time.Second)
 			return deliver(), nil
 		}
@@ -118,7 +119,7 @@ func TestARunningProxyHonoursARelease(t *testing.T) {
 func TestAFullStoreFreesNobodysBudget(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		r.expect("right=201 stale=401")
-		madeUp := func(n int) *auth.Answer {
+		madeUp := func(n int) *keystone.Answer {
 			return r.post(tokensPath, v3(fmt.Sprintf(`"name":"u%d","domain":{"id":"default"}`, n), "x", "demo"))
 		}
 		r.wantStatus(madeUp(1), 401)

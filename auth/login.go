@@ -15,6 +15,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 // MaxLoginBytes is Keystone's own limit on a request's body.
@@ -31,7 +33,7 @@ const (
 
 // Login is a login or a password change, read as Keystone would.
 type Login struct {
-	Call
+	keystone.Call
 	Query  string
 	Header http.Header
 	Body   []byte
@@ -52,7 +54,7 @@ type Login struct {
 
 // ReadLogin parses a request strictly: where parsers could disagree, as on a
 // repeated key, it refuses. Its errors never quote the body.
-func ReadLogin(call Call, query string, header http.Header, body []byte) (*Login, error) {
+func ReadLogin(call keystone.Call, query string, header http.Header, body []byte) (*Login, error) {
 	l := &Login{Call: call, Query: query, Header: header.Clone(), original: header, Body: bytes.TrimPrefix(body, []byte("\uFEFF"))}
 	if encoding := header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return nil, errors.New("it is compressed")
@@ -63,9 +65,9 @@ func ReadLogin(call Call, query string, header http.Header, body []byte) (*Login
 	}
 	var err error
 	switch call.Kind {
-	case LoginV3:
+	case keystone.LoginV3:
 		err = l.readV3()
-	case LoginV2:
+	case keystone.LoginV2:
 		err = l.readV2()
 	default:
 		err = l.readChange()
@@ -81,7 +83,7 @@ func ReadLogin(call Call, query string, header http.Header, body []byte) (*Login
 	l.Header.Del("Accept-Language")
 	// WSGI reads X_Auth_Token as X-Auth-Token.
 	maps.DeleteFunc(l.Header, func(name string, _ []string) bool { return strings.Contains(name, "_") })
-	if call.Kind != ChangeV2 {
+	if call.Kind != keystone.ChangeV2 {
 		l.Header.Del(authTokenHeader)
 		l.Header.Del("X-Storage-Token")
 		l.Header.Del("X-Service-Token")
@@ -121,8 +123,8 @@ func (l *Login) readV3() error {
 	l.user, l.scope = request.Auth.Identity.Password.User, request.Auth.Scope
 	l.tradable = l.Header[receiptHeader] == nil && !slices.ContainsFunc(methods, func(method string) bool { return method != "password" })
 	var user struct {
-		Entity   `json:",inline"`
-		Password string `json:"password"`
+		keystone.Entity `json:",inline"`
+		Password        string `json:"password"`
 	}
 	if l.user != nil {
 		if err := decode(l.user, &user); err != nil {
@@ -156,12 +158,9 @@ func (l *Login) readV2() error {
 	}
 	given := request.Auth.Credentials
 	l.HasPassword, l.password, l.scope = true, given.Password, request.Auth.Rest
-	l.Spelling = spellingOf(Entity{ID: given.ID, Name: given.Name, Domain: Domain{ID: v2Domain}})
+	l.Spelling = spellingOf(keystone.Entity{ID: given.ID, Name: given.Name, Domain: keystone.Domain{ID: keystone.V2Domain}})
 	return nil
 }
-
-// v2Domain is where v2.0 finds names.
-const v2Domain = "default"
 
 func (l *Login) readChange() error {
 	var request struct {
@@ -194,7 +193,7 @@ func decode(body []byte, into any) error {
 // circumstances digests all but the password that can make the client's own request fail with a 401.
 func (l *Login) circumstances() string {
 	parts := []string{string(l.scope), l.Header.Get(authTokenHeader), l.Header.Get(receiptHeader)}
-	if l.Kind == LoginV3 && !l.tradable {
+	if l.Kind == keystone.LoginV3 && !l.tradable {
 		parts = append(parts, "further methods")
 	}
 	if strings.Join(parts, "") == "" {

@@ -8,11 +8,13 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 // account is one user of the model Keystone. Its count never decays.
 type account struct {
-	Entity
+	keystone.Entity
 	passwords []Hash // the last is current
 	failures  int
 }
@@ -25,7 +27,7 @@ type message struct {
 	wrongly   bool // its scope is mistyped
 	delivered bool
 	outcome   Outcome
-	user      Entity
+	user      keystone.Entity
 }
 
 // sabotage breaks one rule.
@@ -58,10 +60,10 @@ func newWorld(seed uint64, threshold int, broken sabotage) *world {
 	if broken.oneMoreAttempt {
 		w.policy.Threshold++
 	}
-	home, away := Domain{"default", "Default"}, Domain{"d2", "Other"}
-	users := []Entity{{"id1", "bob", home}, {"id2", "bob", away}}
+	home, away := keystone.Domain{ID: "default", Name: "Default"}, keystone.Domain{ID: "d2", Name: "Other"}
+	users := []keystone.Entity{{ID: "id1", Name: "bob", Domain: home}, {ID: "id2", Name: "bob", Domain: away}}
 	if !w.folds {
-		users = append(users, Entity{"id3", "BOB", home})
+		users = append(users, keystone.Entity{ID: "id3", Name: "BOB", Domain: home})
 	}
 	for _, user := range users {
 		w.accounts = append(w.accounts, &account{Entity: user, passwords: []Hash{"first"}})

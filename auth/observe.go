@@ -4,12 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 
+	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/metrics"
 )
 
 // watch forwards a login whatever the policy says, and reports what it said.
 // Failures are recorded all the same, since Keystone has counted them.
-func (v *visit) watch(ctx context.Context) (*Answer, error) {
+func (v *visit) watch(ctx context.Context) (*keystone.Answer, error) {
 	try := Try{ID: rand.Text(), Spelling: v.login.Spelling, Scope: v.login.circumstances(), Client: v.login.Client, Probed: true}
 	ruled, _ := v.begin(ctx, &try) // nothing may stop the login
 	if ruled.Verdict == Refuse || ruled.Verdict == NoBudget || ruled.Verdict == TooManyGuesses {
@@ -23,7 +24,7 @@ func (v *visit) watch(ctx context.Context) (*Answer, error) {
 	request := v.login.asWritten()
 	request.Header = v.login.original
 	if v.key == "" {
-		return v.keystone(ctx, request)
+		return v.send(ctx, request)
 	}
 	if try.Password == "" {
 		var err error

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/http"
 	"time"
+
+	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 // proof is an unscoped token that shows a password to be right. It never leaves the proxy.
@@ -16,7 +18,7 @@ type proof struct {
 var errProveAgain = errors.New("the proof no longer stands")
 
 // proveAndIssue proves the password alone, then gets the token that the client asked for.
-func (v *visit) proveAndIssue(ctx context.Context) (*Answer, error) {
+func (v *visit) proveAndIssue(ctx context.Context) (*keystone.Answer, error) {
 	if answer, done, err := v.reuse(ctx); done {
 		return answer, err
 	}
@@ -26,7 +28,7 @@ func (v *visit) proveAndIssue(ctx context.Context) (*Answer, error) {
 		switch outcome := outcomeOf(answer, err); {
 		case err != nil:
 			return nil, err
-		case outcome == Unchecked && !answer.busy():
+		case outcome == Unchecked && !answer.Busy():
 			return v.direct(ctx) // this cloud has no unscoped login
 		case outcome != Accepted:
 			return answer, nil
@@ -48,15 +50,15 @@ func (v *visit) proveAndIssue(ctx context.Context) (*Answer, error) {
 }
 
 // direct lets the client's own request be the proof.
-func (v *visit) direct(ctx context.Context) (*Answer, error) {
+func (v *visit) direct(ctx context.Context) (*keystone.Answer, error) {
 	return v.attempt(ctx, Prove, v.login.asWritten(), v.login.circumstances(), false)
 }
 
 // change forwards a password change, and then proves the new password: Keystone
 // zeroes the count on a change only if the old one had not expired.
-func (v *visit) change(ctx context.Context) (*Answer, error) {
+func (v *visit) change(ctx context.Context) (*keystone.Answer, error) {
 	answer, err := v.direct(ctx)
-	if err == nil && answer.succeeded() && v.login.Kind == ChangeV3 && v.Unscoped {
+	if err == nil && answer.Succeeded() && v.login.Kind == keystone.ChangeV3 && v.Unscoped {
 		proving := *v
 		proving.login = v.login.withNewPassword()
 		_, _ = proving.attempt(ctx, Prove, proving.login.unscoped(proving.login.user), "", true) // else the next login will
@@ -65,12 +67,12 @@ func (v *visit) change(ctx context.Context) (*Answer, error) {
 }
 
 // reuse issues a token from an earlier login's proof, under login.reuse.
-func (v *visit) reuse(ctx context.Context) (answer *Answer, done bool, err error) {
+func (v *visit) reuse(ctx context.Context) (answer *keystone.Answer, done bool, err error) {
 	if v.Reuse == 0 || !v.login.tradable {
 		return nil, false, nil
 	}
 	// The record is asked first, so that a held login cannot tell by its timing whether there is a proof.
-	if _, err := v.attempt(ctx, Reuse, Request{}, "", false); err != nil {
+	if _, err := v.attempt(ctx, Reuse, keystone.Request{}, "", false); err != nil {
 		return nil, !errors.Is(err, errProveAgain), err
 	}
 	kept, _ := v.accepted.GetIfPresent(v.credential())
@@ -81,13 +83,13 @@ func (v *visit) reuse(ctx context.Context) (answer *Answer, done bool, err error
 }
 
 // trade is done unless Keystone turned the proof's token down.
-func (v *visit) trade(ctx context.Context, token string) (answer *Answer, done bool, err error) {
-	answer, err = v.keystone(ctx, v.login.trade(token))
-	return answer, err != nil || answer.Status == http.StatusCreated || answer.busy(), err
+func (v *visit) trade(ctx context.Context, token string) (answer *keystone.Answer, done bool, err error) {
+	answer, err = v.send(ctx, v.login.trade(token))
+	return answer, err != nil || answer.Status == http.StatusCreated || answer.Busy(), err
 }
 
 // keepProof notes that this process saw the login's password accepted.
-func (v *visit) keepProof(answer *Answer, grant Grant, shared bool) {
+func (v *visit) keepProof(answer *keystone.Answer, grant keystone.Grant, shared bool) {
 	var kept proof
 	if shared && v.Reuse > 0 {
 		// A traded token expires with its parent, so the parent must have most of its life ahead.

@@ -3,6 +3,8 @@ package auth
 import (
 	"slices"
 	"time"
+
+	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 // recordVersion is the format of a stored Record.
@@ -32,7 +34,7 @@ type Record struct {
 
 // User is an account that Keystone has confirmed.
 type User struct {
-	Entity `json:",inline"`
+	keystone.Entity `json:",inline"`
 	// Spellings have logged in as this user, beside those that its own fields give.
 	Spellings []Spelling `json:"spellings,omitempty"`
 	Proven    Hash       `json:"proven,omitempty"`

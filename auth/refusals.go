@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/apierror"
-	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/store"
 	"github.com/osproxy/osproxy/metrics"
 )
 

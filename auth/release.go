@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/store"
 )
 
 // Release lifts the holds on an account, given as a name, name@domain or an id,
@@ -69,7 +70,7 @@ func (r *Record) named(reading []Spelling) []Spelling {
 		all = append(all, Spelling{ID: user.ID})
 	}
 	return slices.DeleteFunc(all, func(s Spelling) bool {
-		who := Entity{ID: s.ID, Domain: Domain{ID: s.DomainID, Name: s.DomainName}}
+		who := keystone.Entity{ID: s.ID, Domain: keystone.Domain{ID: s.DomainID, Name: s.DomainName}}
 		if user := r.user(s); user != nil {
 			who = user.Entity
 		}

@@ -6,15 +6,17 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 // asWritten is the client's own request.
-func (l *Login) asWritten() Request {
-	return Request{l.Method, l.Path, l.Query, l.Header, l.Body}
+func (l *Login) asWritten() keystone.Request {
+	return keystone.Request{Method: l.Method, Path: l.Path, Query: l.Query, Header: l.Header, Body: l.Body}
 }
 
 // unscoped is a login with nothing but a password, so that a 401 can mean nothing else.
-func (l *Login) unscoped(user jsontext.Value) Request {
+func (l *Login) unscoped(user jsontext.Value) keystone.Request {
 	header := http.Header{"Content-Type": {"application/json"}}
 	for name, values := range l.Header {
 		if name != receiptHeader && name != "Content-Type" {
@@ -22,11 +24,11 @@ func (l *Login) unscoped(user jsontext.Value) Request {
 		}
 	}
 	body := fmt.Appendf(nil, `{"auth":{"identity":{"methods":["password"],"password":{"user":%s}},"scope":"unscoped"}}`, []byte(user))
-	return Request{http.MethodPost, "/v3/auth/tokens", "", header, body}
+	return keystone.Request{Method: http.MethodPost, Path: "/v3/auth/tokens", Query: "", Header: header, Body: body}
 }
 
 // trade asks for the client's scope with a token in place of the password.
-func (l *Login) trade(token string) Request {
+func (l *Login) trade(token string) keystone.Request {
 	quoted, _ := jsontext.AppendQuote(nil, token) // Keystone rejects a token that was not text
 	body := fmt.Appendf(nil, `{"auth":{"identity":{"methods":["token"],"token":{"id":%s}}`, quoted)
 	if l.scope != nil {
@@ -40,7 +42,7 @@ func (l *Login) trade(token string) Request {
 // withNewPassword is the login that a password change has made possible.
 func (l *Login) withNewPassword() *Login {
 	next := *l
-	next.Kind, next.password = LoginV3, l.newPassword
+	next.Kind, next.password = keystone.LoginV3, l.newPassword
 	next.user = passwordUser(l.Spelling, l.newPassword)
 	return &next
 }

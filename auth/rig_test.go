@@ -18,10 +18,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/internal/apierror"
-	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/fakecloud"
-	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -91,7 +92,7 @@ type rig struct {
 	// brokenDomain has a directory that is down.
 	brokenDomain string
 	// network carries each request, and may tamper with it.
-	network func(deliver func() *auth.Answer) (*auth.Answer, error)
+	network func(deliver func() *keystone.Answer) (*keystone.Answer, error)
 }
 
 func withRig(t *testing.T, options fakecloud.Options, test func(*rig)) {
@@ -109,7 +110,7 @@ func withRig(t *testing.T, options fakecloud.Options, test func(*rig)) {
 	})
 }
 
-func reliable(deliver func() *auth.Answer) (*auth.Answer, error) { return deliver(), nil }
+func reliable(deliver func() *keystone.Answer) (*keystone.Answer, error) { return deliver(), nil }
 
 func (r *rig) restart() {
 	r.guard = auth.NewGuard(r.config, r.store, metrics.New(prometheus.NewRegistry()), r.logger)
@@ -128,36 +129,36 @@ func (r *rig) from(address string) *rig {
 	return &other
 }
 
-func (r *rig) keystone(_ context.Context, request auth.Request) (*auth.Answer, error) {
+func (r *rig) keystone(_ context.Context, request keystone.Request) (*keystone.Answer, error) {
 	if r.brokenDomain != "" && bytes.Contains(request.Body, []byte(r.brokenDomain)) {
-		return &auth.Answer{Status: http.StatusInternalServerError}, nil
+		return &keystone.Answer{Status: http.StatusInternalServerError}, nil
 	}
-	return r.network(func() *auth.Answer {
+	return r.network(func() *keystone.Answer {
 		req := httptest.NewRequest(request.Method, "/identity"+request.Path+"?"+request.Query, bytes.NewReader(request.Body))
 		req.Header = request.Header.Clone()
 		w := httptest.NewRecorder()
 		r.cloud.ServeHTTP(w, req)
-		return &auth.Answer{Status: w.Code, Header: w.Header(), Body: w.Body.Bytes()}
+		return &keystone.Answer{Status: w.Code, Header: w.Header(), Body: w.Body.Bytes()}
 	})
 }
 
 // post returns the answer that a client would see. The guard's own have the header Local.
-func (r *rig) post(path, body string, header ...string) *auth.Answer {
+func (r *rig) post(path, body string, header ...string) *keystone.Answer {
 	r.Helper()
 	headers := http.Header{"Content-Type": {"application/json"}}
 	for i := 0; i < len(header); i += 2 {
 		headers.Set(header[i], header[i+1])
 	}
-	login, err := auth.ReadLogin(auth.Recognise(http.MethodPost, path), "", headers, []byte(body))
+	login, err := auth.ReadLogin(keystone.Recognise(http.MethodPost, path), "", headers, []byte(body))
 	if err != nil {
 		r.Fatal(err)
 	}
 	login.Client = auth.NewClient(r.address, "test-client")
 	answer, err := r.guard.Login(r.Context(), login, r.keystone)
 	if local, ok := errors.AsType[*apierror.Error](err); ok {
-		return &auth.Answer{Status: local.Status, Header: http.Header{"Local": {local.Message}}}
+		return &keystone.Answer{Status: local.Status, Header: http.Header{"Local": {local.Message}}}
 	} else if err != nil {
-		return &auth.Answer{Status: http.StatusBadGateway}
+		return &keystone.Answer{Status: http.StatusBadGateway}
 	}
 	return answer
 }
@@ -172,7 +173,7 @@ func v3(user, password, project string) string {
 		"scope":{"project":{"name":%q,"domain":{"id":"default"}}}}}`, user, password, project)
 }
 
-func (r *rig) login(password string) *auth.Answer {
+func (r *rig) login(password string) *keystone.Answer {
 	return r.post(tokensPath, v3(byName, password, "demo"))
 }
 
@@ -187,7 +188,7 @@ func (r *rig) expect(script string) {
 	}
 }
 
-func (r *rig) wantStatus(answer *auth.Answer, want int) *auth.Answer {
+func (r *rig) wantStatus(answer *keystone.Answer, want int) *keystone.Answer {
 	r.Helper()
 	if answer.Status != want {
 		r.Fatalf("got %d %s%s, want %d", answer.Status, answer.Header.Get("Local"), answer.Body, want)

@@ -3,6 +3,8 @@ package auth
 import (
 	"slices"
 	"time"
+
+	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 // Bounds on a record. What falls off can only make the guard more careful.
@@ -70,7 +72,7 @@ func (p Policy) Settle(r *Record, t Try, outcome Outcome, now time.Time) {
 // Accept records that Keystone took a Try's password for a user. It clears the
 // attempts that had ended before began, the stamp of Begin: later ones may have
 // been counted after Keystone's own reset.
-func (r *Record) Accept(t Try, who Entity, began time.Time) {
+func (r *Record) Accept(t Try, who keystone.Entity, began time.Time) {
 	user := r.confirm(who, began)
 	if !user.goesBy(t.Spelling) {
 		user.Spellings = remember(user.Spellings, t.Spelling, maxSpellings)
@@ -89,7 +91,7 @@ func (r *Record) Accept(t Try, who Entity, began time.Time) {
 
 // Restart records that a user's password was set, or the user enabled: what was
 // known of its passwords no longer holds. began is as in Accept, or zero if the count may stand.
-func (r *Record) Restart(who Entity, began time.Time) {
+func (r *Record) Restart(who keystone.Entity, began time.Time) {
 	user := r.confirm(who, began)
 	user.Proven = ""
 	r.Refusals = slices.DeleteFunc(r.Refusals, func(refusal Refusal) bool { return user.goesBy(refusal.Spelling) })
@@ -97,7 +99,7 @@ func (r *Record) Restart(who Entity, began time.Time) {
 }
 
 // confirm finds or adds a user whose count Keystone zeroed after the given stamp.
-func (r *Record) confirm(who Entity, reset time.Time) *User {
+func (r *Record) confirm(who keystone.Entity, reset time.Time) *User {
 	user := User{Entity: who}
 	r.Users = slices.DeleteFunc(r.Users, func(old User) bool {
 		if old.ID == who.ID {

@@ -6,6 +6,8 @@ import (
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 // Spelling is an account as one login names it: by ID, or by Name and one of the domain's fields.
@@ -17,7 +19,7 @@ type Spelling struct {
 }
 
 // spellingOf picks the fields that Keystone would: a name beats an id.
-func spellingOf(user Entity) Spelling {
+func spellingOf(user keystone.Entity) Spelling {
 	switch {
 	case user.Name == "":
 		return Spelling{ID: user.ID}

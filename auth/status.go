@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/internal/core/store"
 	"github.com/osproxy/osproxy/metrics"
 )
 

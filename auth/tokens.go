@@ -9,6 +9,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -36,7 +37,7 @@ type Tokens struct {
 }
 
 type holder struct {
-	Identity
+	keystone.Identity
 	until time.Time
 	err   error
 }
@@ -66,7 +67,7 @@ func tokenDigest(token string) digest {
 }
 
 // Known returns a token's identity, if it has been seen.
-func (t *Tokens) Known(token string) (*Identity, bool) {
+func (t *Tokens) Known(token string) (*keystone.Identity, bool) {
 	known, ok := t.valid.GetIfPresent(tokenDigest(token))
 	if !ok || time.Until(known.until) < 0 {
 		return nil, false
@@ -75,7 +76,7 @@ func (t *Tokens) Known(token string) (*Identity, bool) {
 }
 
 // Learn notes a token that Keystone has just issued or confirmed.
-func (t *Tokens) Learn(token string, grant Grant) {
+func (t *Tokens) Learn(token string, grant keystone.Grant) {
 	if token != "" && grant.User.ID != "" {
 		until := time.Now().Add(max(time.Until(grant.Expires), minTokenMemory))
 		t.valid.Set(tokenDigest(token), &holder{Identity: grant.Identity, until: until})
@@ -85,7 +86,7 @@ func (t *Tokens) Learn(token string, grant Grant) {
 // LookUp asks Keystone about a token, with the token itself as the credential.
 // Requests that arrive with it meanwhile share the one lookup. found sees the
 // grant before any of them goes on.
-func (t *Tokens) LookUp(ctx context.Context, token string, keystone Keystone, found func(Grant)) (*Identity, error) {
+func (t *Tokens) LookUp(ctx context.Context, token string, send keystone.Send, found func(keystone.Grant)) (*keystone.Identity, error) {
 	key := tokenDigest(token)
 	t.unknown.ComputeIfPresent(key, func(last *holder) (*holder, otter.ComputeOp) {
 		if time.Until(last.until) < 0 {
@@ -96,7 +97,7 @@ func (t *Tokens) LookUp(ctx context.Context, token string, keystone Keystone, fo
 	result, err := t.unknown.Get(ctx, key, otter.LoaderFunc[digest, *holder](func(ctx context.Context, _ digest) (*holder, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTimeout)
 		defer cancel()
-		answer, err := keystone(ctx, Request{Method: http.MethodGet, Path: "/v3/auth/tokens", Header: http.Header{
+		answer, err := send(ctx, keystone.Request{Method: http.MethodGet, Path: "/v3/auth/tokens", Header: http.Header{
 			authTokenHeader: {token}, subjectTokenHeader: {token}, "Openstack-Identity-Access-Rules": {"1.0"},
 		}})
 		label, result := "error", &holder{until: time.Now().Add(unansweredFor), err: ErrNoLookup}
@@ -107,8 +108,8 @@ func (t *Tokens) LookUp(ctx context.Context, token string, keystone Keystone, fo
 		case err != nil:
 		case answer.Status == http.StatusUnauthorized || answer.Status == http.StatusNotFound:
 			label, result = "invalid", &holder{until: time.Now().Add(invalidFor), err: ErrInvalidToken}
-		case answer.succeeded():
-			if grant, _ := ReadGrant(answer.Body); grant.User.ID != "" {
+		case answer.Succeeded():
+			if grant, _ := keystone.ReadGrant(answer.Body); grant.User.ID != "" {
 				found(grant)
 				t.Learn(token, grant)
 				label, result.Identity, result.err = "valid", grant.Identity, nil

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"time"
+
+	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 // pollTime is how often a waiting login looks again at a record that another process may change.
@@ -14,7 +16,7 @@ type visit struct {
 	*Guard
 	*settings
 	login    *Login
-	keystone Keystone
+	send     keystone.Send
 	deadline time.Time
 
 	key      string // of its record
@@ -31,7 +33,7 @@ func (v *visit) credential() digest {
 
 // attempt sends a request that holds the password as soon as the policy allows.
 // If shared, the answer to an identical attempt that is under way does as well.
-func (v *visit) attempt(ctx context.Context, step Step, request Request, scope string, shared bool) (*Answer, error) {
+func (v *visit) attempt(ctx context.Context, step Step, request keystone.Request, scope string, shared bool) (*keystone.Answer, error) {
 	v.probed = v.probed || step == FollowUp // its proof has just been answered
 	for {
 		if err := v.dispelDoubt(ctx); err != nil {
@@ -71,7 +73,7 @@ func (v *visit) attempt(ctx context.Context, step Step, request Request, scope s
 type ruling struct {
 	Decision
 	began, now time.Time
-	domain     Domain
+	domain     keystone.Domain
 	offline    bool
 	storeErr   error
 }

@@ -19,7 +19,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/fakecloud"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
 const (

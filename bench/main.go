@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/freeport"
+	"github.com/osproxy/osproxy/internal/testkit/freeport"
 )
 
 type scenario struct {

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/osproxy/osproxy/internal/freeport"
+	"github.com/osproxy/osproxy/internal/testkit/freeport"
 )
 
 // process is a server that runs until its scenario ends.

@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/internal/apierror"
-	"github.com/osproxy/osproxy/internal/catalog"
-	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/limit"
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/catalog"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/limit"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -25,7 +26,7 @@ type exchange struct {
 	path     string // escaped, as the client sent it
 	base     string // the proxy's URL, as the client knows it
 	table    *catalog.Table
-	nobody   auth.Identity
+	nobody   keystone.Identity
 	body     []byte  // a body small enough to keep
 	upload   *upload // any other
 	deadline time.Time
@@ -55,7 +56,7 @@ func (x *exchange) serve() error {
 		return err
 	}
 	if !x.Route.Endpoint.HoldsObjects() {
-		if call := auth.Recognise(x.Method, x.Route.Clean); call.Kind != auth.NotGuarded && x.reachesKeystone(call) {
+		if call := keystone.Recognise(x.Method, x.Route.Clean); call.Kind != keystone.NotGuarded && x.reachesKeystone(call) {
 			return x.guarded(call)
 		}
 	}
@@ -77,8 +78,8 @@ func (x *exchange) serve() error {
 }
 
 // reachesKeystone is true of every login, wherever it was aimed. Other services have users too.
-func (x *exchange) reachesKeystone(call auth.Call) bool {
-	return call.Kind != auth.UserUpdate || x.Route.Endpoint.Type == catalog.Identity
+func (x *exchange) reachesKeystone(call keystone.Call) bool {
+	return call.Kind != keystone.UserUpdate || x.Route.Endpoint.Type == catalog.Identity
 }
 
 func (x *exchange) observing() bool { return x.Mode == config.Observe }

@@ -10,8 +10,8 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/osproxy/osproxy/internal/apierror"
-	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/transport"
 	"github.com/osproxy/osproxy/metrics"
 )
 

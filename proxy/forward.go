@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/proxy/fix"
 )
 

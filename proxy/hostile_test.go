@@ -17,8 +17,8 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/fakecloud"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
 func impatient(c *config.Config) { c.Upstream.IdleTimeout, c.Limits.MaxWait = time.Second, 0 }

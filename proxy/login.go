@@ -9,8 +9,9 @@ import (
 	"strings"
 
 	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/internal/apierror"
-	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -19,9 +20,9 @@ const maxAnswer = 8 << 20
 
 // guarded serves a request that checks or resets a password. Whatever route it
 // came by, it goes to the configured Keystone: no other server's word may move the count.
-func (x *exchange) guarded(call auth.Call) error {
+func (x *exchange) guarded(call keystone.Call) error {
 	x.Route, x.Method = x.table.Keystone(call.Path), call.Method
-	request, login := auth.Request{Method: call.Method, Path: call.Path, Query: x.r.URL.RawQuery, Header: x.r.Header}, &auth.Login{}
+	request, login := keystone.Request{Method: call.Method, Path: call.Path, Query: x.r.URL.RawQuery, Header: x.r.Header}, &auth.Login{}
 	delete(request.Header, "Accept-Encoding")
 	if x.r.ContentLength <= auth.MaxLoginBytes {
 		if err := x.readBody(auth.MaxLoginBytes); err != nil {
@@ -33,12 +34,12 @@ func (x *exchange) guarded(call auth.Call) error {
 			"the body exceeds Keystone's limit of %d bytes.", auth.MaxLoginBytes)
 	}
 	var unreadable error
-	if x.Login = call.Kind != auth.UserUpdate; x.Login {
+	if x.Login = call.Kind != keystone.UserUpdate; x.Login {
 		if login, unreadable = auth.ReadLogin(call, request.Query, request.Header, x.body); unreadable != nil {
 			login = &auth.Login{}
 		}
 		login.Client = auth.NewClient(x.Address, x.r.UserAgent())
-		x.Identity, x.Claim = &auth.Identity{User: x.guard.Regular(login)}, login.Claim()
+		x.Identity, x.Claim = &keystone.Identity{User: x.guard.Regular(login)}, login.Claim()
 	}
 	if unreadable != nil && !x.observing() {
 		x.guard.Reject(login, metrics.LoginInvalid)
@@ -61,16 +62,16 @@ func (x *exchange) guarded(call auth.Call) error {
 	}
 }
 
-// askKeystone implements auth.Keystone.
-func (x *exchange) askKeystone(ctx context.Context, request auth.Request) (*auth.Answer, error) {
+// askKeystone implements keystone.Send.
+func (x *exchange) askKeystone(ctx context.Context, request keystone.Request) (*keystone.Answer, error) {
 	return readAnswer(x.keystoneTrip(ctx, request).send())
 }
 
-func (x *exchange) keystoneTrip(ctx context.Context, request auth.Request) *trip {
+func (x *exchange) keystoneTrip(ctx context.Context, request keystone.Request) *trip {
 	return x.newTrip(ctx, request.Method, x.directory.Table().Keystone(request.Path), request.Query, request.Header, request.Body)
 }
 
-func readAnswer(resp *http.Response, err error) (*auth.Answer, error) {
+func readAnswer(resp *http.Response, err error) (*keystone.Answer, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +90,7 @@ func readAnswer(resp *http.Response, err error) (*auth.Answer, error) {
 	if body.Len() > maxAnswer {
 		return nil, fmt.Errorf("Keystone's answer exceeds %d MiB", maxAnswer>>20) //nolint:staticcheck // a name
 	}
-	return &auth.Answer{Status: resp.StatusCode, Header: resp.Header, Body: body.Bytes()}, nil
+	return &keystone.Answer{Status: resp.StatusCode, Header: resp.Header, Body: body.Bytes()}, nil
 }
 
 // grantsTokens reports whether the answer on a route may hold a token or a catalog.
@@ -103,13 +104,13 @@ func grantsTokens(route catalog.Route) bool {
 }
 
 // relayAnswer learns the token and the catalog in Keystone's answer, then passes it on.
-func (x *exchange) relayAnswer(answer *auth.Answer, err error) error {
+func (x *exchange) relayAnswer(answer *keystone.Answer, err error) error {
 	if err != nil {
 		return err
 	}
 	grants := grantsTokens(x.Route)
 	if grants && answer.Status/100 == 2 {
-		grant, _ := auth.ReadGrant(answer.Body) // what cannot be read is not learnt
+		grant, _ := keystone.ReadGrant(answer.Body) // what cannot be read is not learnt
 		x.learnCatalog(grant)
 		x.tokens.Learn(answer.Header.Get("X-Subject-Token"), grant)
 		x.tokens.Learn(grant.Token, grant)

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/apierror"
-	"github.com/osproxy/osproxy/internal/catalog"
-	"github.com/osproxy/osproxy/internal/limit"
-	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/catalog"
+	"github.com/osproxy/osproxy/internal/core/limit"
+	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
 // maxShortWait is for logins and object storage, whose clients give up at 10 s.

@@ -13,11 +13,11 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/internal/catalog"
-	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/limit"
-	"github.com/osproxy/osproxy/internal/store"
-	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/internal/core/catalog"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/limit"
+	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/core/transport"
 	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy/fix"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/links"
-	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/internal/core/links"
+	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
 // fullRecord is a little under the most that TLS carries in one.

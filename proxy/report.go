@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/core/apierror"
 	"github.com/osproxy/osproxy/metrics"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/internal/core/catalog"
 )
 
 // holdsData reports whether the answer is the user's own bytes, even if they look like JSON with links.

@@ -19,11 +19,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/internal/catalog"
-	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/fakecloud"
-	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/catalog"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy"
 )
@@ -175,7 +175,7 @@ func loginBody(user, password string) string {
 func (r *rig) login(path, password string) reply {
 	r.Helper()
 	got := r.do(http.MethodPost, path, loginBody("bob", password), "Content-Type", "application/json")
-	if grant, _ := auth.ReadGrant([]byte(got.body)); got.status == http.StatusCreated {
+	if grant, _ := keystone.ReadGrant([]byte(got.body)); got.status == http.StatusCreated {
 		r.token, r.catalog = got.header.Get("X-Subject-Token"), map[string]string{}
 		var services []catalog.Service
 		must(r, json.Unmarshal(grant.Catalog, &services))

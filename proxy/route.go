@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/apierror"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -24,9 +25,9 @@ func (x *exchange) identify(token string) {
 }
 
 // lookUp asks Keystone for a token's user and catalog, at the address's expense.
-func (x *exchange) lookUp(token string) (*auth.Identity, error) {
+func (x *exchange) lookUp(token string) (*keystone.Identity, error) {
 	ctx := x.r.Context()
-	return x.tokens.LookUp(ctx, token, func(ctx context.Context, request auth.Request) (*auth.Answer, error) {
+	return x.tokens.LookUp(ctx, token, func(ctx context.Context, request keystone.Request) (*keystone.Answer, error) {
 		ticket, allowed := x.limiter.ReserveLookup(x.Address)
 		if !allowed {
 			return nil, auth.ErrNoLookup
@@ -40,7 +41,7 @@ func (x *exchange) lookUp(token string) (*auth.Identity, error) {
 	}, x.learnCatalog)
 }
 
-func (x *exchange) learnCatalog(grant auth.Grant) {
+func (x *exchange) learnCatalog(grant keystone.Grant) {
 	if x.directory.Learn(grant.Catalog) {
 		x.syncCatalog(x.r.Context())
 	}
@@ -66,10 +67,10 @@ func (x *exchange) route(token string) error {
 	if token != "" {
 		_, err = x.lookUp(token)
 	}
-	switch call := auth.Recognise(x.Method, x.path); {
+	switch call := keystone.Recognise(x.Method, x.path); {
 	case found():
 		return nil
-	case token == "" && (call.Kind == auth.LoginV3 || call.Kind == auth.LoginV2):
+	case token == "" && (call.Kind == keystone.LoginV3 || call.Kind == keystone.LoginV2):
 		x.Route = x.table.Keystone(call.Path)
 		return nil
 	case errors.Is(err, auth.ErrInvalidToken):

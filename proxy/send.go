@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/apierror"
-	"github.com/osproxy/osproxy/internal/limit"
-	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/limit"
+	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
 // maxMaintenanceHold is how long a bare 503 is believed: maintenance often ends early.

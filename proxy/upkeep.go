@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/store"
 )
 
 const storeTimeout = 2 * time.Second

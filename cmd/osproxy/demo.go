@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/osproxy/osproxy/internal/demo"
+	"github.com/osproxy/osproxy/internal/app/demo"
 )
 
 func demoCommand() *cobra.Command {

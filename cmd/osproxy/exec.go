@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/osproxy/osproxy/internal/child"
-	"github.com/osproxy/osproxy/internal/clouds"
-	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/launch"
+	"github.com/osproxy/osproxy/internal/app/child"
+	"github.com/osproxy/osproxy/internal/app/launch"
+	"github.com/osproxy/osproxy/internal/core/clouds"
+	"github.com/osproxy/osproxy/internal/core/config"
 )
 
 func execCommand() *cobra.Command {

@@ -13,7 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/redact"
 )
 
 // version is set by the linker: -ldflags "-X main.version=v1.2.3".
@@ -26,7 +27,7 @@ func main() {
 	}
 	if err != nil {
 		// The flag parser repeats what it cannot place, which may be a store's URL.
-		fmt.Fprintln(os.Stderr, "osproxy:", strings.Join(strings.Fields(config.Redact(err.Error())), " "))
+		fmt.Fprintln(os.Stderr, "osproxy:", strings.Join(strings.Fields(redact.URLs(err.Error())), " "))
 		os.Exit(1)
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/osproxy/osproxy/internal/freeport"
+	"github.com/osproxy/osproxy/internal/testkit/freeport"
 )
 
 func TestMain(m *testing.M) {

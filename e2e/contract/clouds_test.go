@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/osproxy/osproxy/e2e/harness"
-	"github.com/osproxy/osproxy/internal/fakecloud"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
 const totpSecret = "twenty bytes of text"

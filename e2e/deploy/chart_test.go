@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/osproxy/osproxy/e2e/harness"
-	"github.com/osproxy/osproxy/internal/store/valkeytest"
+	"github.com/osproxy/osproxy/internal/testkit/valkeytest"
 )
 
 // Values for the chart, as --set takes them.

@@ -13,8 +13,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 
 	"github.com/osproxy/osproxy/e2e/harness"
-	"github.com/osproxy/osproxy/internal/fakecloud"
-	"github.com/osproxy/osproxy/internal/store/valkeytest"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
+	"github.com/osproxy/osproxy/internal/testkit/valkeytest"
 )
 
 // startOnFakeCloud is for tests that need a cloud that misbehaves on demand.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/freeport"
+	"github.com/osproxy/osproxy/internal/testkit/freeport"
 )
 
 // patience ends a wait that has hung. No test comes near it on any machine.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/osproxy/osproxy/e2e/harness"
 	"github.com/osproxy/osproxy/e2e/hostile/rig"
-	"github.com/osproxy/osproxy/internal/fakecloud"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
 // flat is the cap, in MiB, where the abuse should cost no memory to speak of. A

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/osproxy/osproxy/e2e/harness"
-	"github.com/osproxy/osproxy/internal/store/valkeytest"
+	"github.com/osproxy/osproxy/internal/testkit/valkeytest"
 )
 
 // fleet is replicas with one certificate and one store, and a state folder each.

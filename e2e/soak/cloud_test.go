@@ -15,7 +15,7 @@ import (
 
 	"github.com/osproxy/osproxy/e2e/harness"
 	"github.com/osproxy/osproxy/e2e/hostile/rig"
-	"github.com/osproxy/osproxy/internal/fakecloud"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
 // cloud is the built-in Keystone on one port, and a Nova and a Swift on another.

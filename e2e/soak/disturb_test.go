@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/e2e/harness"
-	"github.com/osproxy/osproxy/internal/fakecloud"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
 // disturb takes one turn after another, and sees each take effect.

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/e2e/harness"
-	"github.com/osproxy/osproxy/internal/fakecloud"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
 // server is one of the cloud's ports, which can be restarted.

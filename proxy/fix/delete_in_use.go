@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/core/config"
 )
 
 const (

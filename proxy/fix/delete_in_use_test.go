@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/core/config"
 )
 
 func conflict(kind string) string {

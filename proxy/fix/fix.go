@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/store"
 	"github.com/osproxy/osproxy/metrics"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/core/config"
 )
 
 // maxValue bounds one array or string. Past it, the rest of the answer passes unsorted.

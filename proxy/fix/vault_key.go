@@ -15,7 +15,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/osproxy/osproxy/internal/textfile"
+	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
 const minSecret = 32

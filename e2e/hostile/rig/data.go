@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/osproxy/osproxy/e2e/harness"
-	"github.com/osproxy/osproxy/internal/fakecloud"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
 // AddUser makes a user whose password starts with "planted".

@@ -1,0 +1,112 @@
+// Package doctor checks a config against the real cloud, and names the fix for each failure.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/osproxy/osproxy/internal/app/launch"
+	"github.com/osproxy/osproxy/internal/core/clouds"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/pki"
+	"github.com/osproxy/osproxy/internal/core/redact"
+	"github.com/osproxy/osproxy/internal/core/store"
+)
+
+const timeout = 10 * time.Second
+
+// Options describes one examination.
+type Options struct {
+	Load   func() (*config.Config, error)
+	Getenv func(string) string
+	// NamedUpstream is true if --auth-url was given.
+	NamedUpstream bool
+	// Offline opens no connection, and writes nothing.
+	Offline bool
+	Out     io.Writer
+}
+
+// Run prints a line for each check, and reports whether none failed.
+func Run(ctx context.Context, o Options) bool {
+	r := &report{out: o.Out}
+	examine(ctx, o, r)
+	return r.failures == 0
+}
+
+func examine(ctx context.Context, o Options, r *report) {
+	cfg, err := o.Load()
+	if err != nil {
+		r.add("config", failure(err))
+		return
+	}
+	r.add("config", finding{verdict: passed, detail: fmt.Sprintf("%s behind %s", cfg.Upstream.AuthURL, cfg.Listen)})
+	if description, expiry, err := pki.Check(cfg); err != nil {
+		r.add("listener", failure(err))
+	} else {
+		r.add("listener", expiring(description, expiry))
+	}
+	upstreamTLS, err := pki.UpstreamTLS(cfg.Upstream)
+	if err != nil {
+		r.add("upstream", failure(err))
+		return
+	}
+	r.add("upstream", describeTrust(cfg.Upstream, upstreamTLS))
+	if o.Offline {
+		return
+	}
+
+	direct := &http.Client{
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: upstreamTLS, DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Timeout:       timeout,
+	}
+	storeWorks := r.add("store", checkStore(ctx, cfg))
+	if !r.add("keystone", checkKeystone(ctx, direct, cfg.Upstream.AuthURL)) || !storeWorks {
+		return
+	}
+	cloud, err := clouds.Current(o.Getenv)
+	if err == nil {
+		err = launch.Adopt(new(*cfg), cloud, o.NamedUpstream) // on a copy: serve would not adopt it
+	}
+	if err != nil {
+		r.add("login", failure(err))
+		return
+	}
+	if token, result := login(ctx, cfg, cloud); r.add("login", result) {
+		checkCatalog(ctx, r, direct, cfg, token)
+	}
+}
+
+func describeTrust(upstream config.Upstream, settings *tls.Config) finding {
+	detail := "trusts the system's roots"
+	if upstream.CAFile != "" {
+		detail += " and " + upstream.CAFile
+	}
+	if settings.GetClientCertificate == nil {
+		return finding{verdict: passed, detail: detail}
+	}
+	pair, err := settings.GetClientCertificate(nil)
+	if err != nil {
+		return failure(err)
+	}
+	return expiring(detail+"; presents "+upstream.CertFile, pair.Leaf.NotAfter)
+}
+
+func checkStore(ctx context.Context, cfg *config.Config) finding {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	records, err := store.Open(cfg)
+	if err == nil {
+		defer records.Close()
+		_, err = records.Health(ctx)
+	}
+	if err != nil {
+		return finding{failed, redact.URLs(err.Error()), "check --state-dir or --store: without a store, password logins get 503"}
+	}
+	return finding{verdict: passed, detail: redact.URLs(cmp.Or(cfg.Store, cfg.StateDir))}
+}

@@ -1,0 +1,121 @@
+package pki
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/acme"
+	"golang.org/x/crypto/acme/autocert"
+
+	"github.com/osproxy/osproxy/internal/core/config"
+)
+
+// useACME serves certificates from tls.acme.directory, which checks each name
+// by connecting to the listener (TLS-ALPN-01). Only keepOrdered places orders,
+// so that no client can use up the directory's rate limits.
+func (s *Server) useACME(ctx context.Context, cfg *config.Config) error {
+	names, trust, err := acmeSettings(cfg)
+	if err != nil {
+		return err
+	}
+	directory := cfg.TLS.ACME.Directory
+	manager := &autocert.Manager{
+		Prompt:     autocert.AcceptTOS,
+		Email:      cfg.TLS.ACME.Email,
+		HostPolicy: autocert.HostWhitelist(names...),
+		// By directory, or a staging certificate would outlive the move to production.
+		Cache: autocert.DirCache(s.folder.path("tls", fmt.Sprintf("acme-v1-%.8x", sha256.Sum256([]byte(directory))))),
+		Client: &acme.Client{DirectoryURL: directory, UserAgent: "osproxy", HTTPClient: &http.Client{
+			Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust, IdleConnTimeout: time.Minute},
+		}},
+	}
+	issued := make([]atomic.Pointer[tls.Certificate], len(names))
+	s.settings.NextProtos = append(s.settings.NextProtos, acme.ALPNProto)
+	s.settings.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		i := slices.Index(names, strings.ToLower(hello.ServerName))
+		if i >= 0 && isChallenge(hello) {
+			return manager.GetCertificate(hello)
+		}
+		if certificate := issued[max(i, 0)].Load(); certificate != nil {
+			return certificate, nil
+		}
+		return nil, errors.New("the ACME directory has not issued a certificate yet")
+	}
+	s.chores = append(s.chores, func() {
+		var expiries []time.Time
+		for i := range issued {
+			if certificate := issued[i].Load(); certificate != nil {
+				expiries = append(expiries, certificate.Leaf.NotAfter)
+			}
+		}
+		if len(expiries) > 0 {
+			s.setExpiry("server", slices.MinFunc(expiries, time.Time.Compare))
+		}
+	})
+	for i, name := range names {
+		go s.keepOrdered(ctx, manager, name, &issued[i])
+	}
+	return nil
+}
+
+// keepOrdered gets a certificate for name, and then picks up the manager's renewals.
+func (s *Server) keepOrdered(ctx context.Context, manager *autocert.Manager, name string, issued *atomic.Pointer[tls.Certificate]) {
+	hello := &tls.ClientHelloInfo{ServerName: name, CipherSuites: []uint16{tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256}}
+	for pause := time.Minute; ; {
+		certificate, err := manager.GetCertificate(hello)
+		if err == nil {
+			if old := issued.Swap(certificate); old == nil || !old.Leaf.Equal(certificate.Leaf) {
+				s.log.Info("serving a certificate from ACME", "name", name, "expires", certificate.Leaf.NotAfter)
+			}
+			// The manager renews in silence, by the time that a third of the life is left or 30 days.
+			if leaf := certificate.Leaf; time.Until(leaf.NotAfter) < min(validity(certificate)/6, 15*day) {
+				err = fmt.Errorf("renewal is overdue, and the certificate expires on %s", leaf.NotAfter.Format(time.RFC3339))
+			}
+		}
+		if err != nil {
+			pause = min(2*pause, time.Hour)
+			s.metrics.Reloads.WithLabelValues("certificate", "failure").Inc()
+			s.log.Error("no new certificate from ACME: its server must reach this listener on port 443 of the name", "name", name, "error", err, "retry_in", pause)
+		} else {
+			pause = min(time.Minute, validity(certificate)/12) // soon enough for the shortest-lived
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+func validity(certificate *tls.Certificate) time.Duration {
+	return certificate.Leaf.NotAfter.Sub(certificate.Leaf.NotBefore)
+}
+
+func acmeSettings(cfg *config.Config) (names []string, trust *tls.Config, err error) {
+	names = configuredNames(cfg)
+	if len(names) == 0 {
+		return nil, nil, errors.New("tls.acme needs a name: set public_url or tls.names")
+	}
+	for _, name := range names {
+		if net.ParseIP(name) != nil || !strings.Contains(name, ".") || strings.Contains(name, "*") {
+			return nil, nil, fmt.Errorf("tls.acme cannot order %s: give a full DNS name with no wildcard, or use tls.cert_file", name)
+		}
+	}
+	if trust, err = trusting(cfg.TLS.ACME.CAFile); err != nil {
+		return nil, nil, fmt.Errorf("tls.acme.ca_file: %w", err)
+	}
+	return names, trust, nil
+}
+
+func isChallenge(hello *tls.ClientHelloInfo) bool {
+	return slices.Equal(hello.SupportedProtos, []string{acme.ALPNProto})
+}
