@@ -1,4 +1,4 @@
-// Package textfile reads small text files however an editor saved them.
+// Package textfile reads, writes and watches small text files, however an editor saved them.
 package textfile
 
 import (
