@@ -63,14 +63,17 @@ tls:
     ca_file:
 
 limits:
-  # Requests for each Keystone user: 50/s, 600/m, 100/10s or off.
-  rate: 50/s
+  # Requests for each Keystone user: 50/s, 600/m, 100/10s or off. If empty, 50/s,
+  # and object storage has a larger allowance of its own.
+  rate:
   # How many a user who has been quiet may send at once.
   burst: 100
   # A request over the limit waits this long at most for its turn. 0 answers 429 at once.
   max_wait: 25s
   # Requests that may await an answer from one upstream. 0 is no cap.
   in_flight: 128
+  # Send reads that are held together to the cloud as one request.
+  merge: true
   # Further limits. A request waits for every rule that it matches, and for the
   # default above. It matches when each field under match has a value that fits.
   rules:

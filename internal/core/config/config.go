@@ -95,9 +95,16 @@ type Limits struct {
 	Burst   int           `yaml:"burst"`
 	MaxWait time.Duration `yaml:"max_wait"`
 	// InFlight caps the requests that await an answer from one upstream. Zero is no cap.
-	InFlight int    `yaml:"in_flight"`
-	Rules    []Rule `yaml:"rules"`
+	InFlight int `yaml:"in_flight"`
+	// Merge lets reads that are held together reach the cloud as one.
+	Merge bool   `yaml:"merge"`
+	Rules []Rule `yaml:"rules"`
+
+	rateGiven bool
 }
+
+// RateConfigured says whether the user chose Rate, even if at its default value.
+func (l Limits) RateConfigured() bool { return l.rateGiven || l.Rate != Default().Limits.Rate }
 
 // Rate is Count requests in each Window. The zero value is "off".
 type Rate struct {
@@ -175,7 +182,7 @@ func Default() Config {
 		AdminListen: "127.0.0.1:5444",
 		Mode:        Enforce,
 		Upstream:    Upstream{IdleTimeout: 5 * time.Minute},
-		Limits:      Limits{Rate: Rate{50, time.Second}, Burst: 100, MaxWait: 25 * time.Second, InFlight: 128},
+		Limits:      Limits{Rate: Rate{50, time.Second}, Burst: 100, MaxWait: 25 * time.Second, InFlight: 128, Merge: true},
 		Lockout:     Lockout{Threshold: 5, Duration: 30 * time.Minute},
 		Login:       Login{Unscoped: true},
 		Log:         Log{Level: "info", Format: "text"},

@@ -17,6 +17,8 @@ type keyError struct {
 
 func (e *keyError) Error() string { return e.key + ": " + e.cause.Error() }
 
+func (e *keyError) Unwrap() error { return e.cause }
+
 func faultf(key, format string, args ...any) error {
 	return &keyError{key, fmt.Errorf(format, args...)}
 }
@@ -29,12 +31,20 @@ func at(key string, err error) error {
 	return &keyError{key, err}
 }
 
-// unknownKey names the key that was most likely meant: one spelled alike, in
-// this section or another, or the one behind a flag of that name.
 func unknownKey(name string, known []key) error {
+	best := likelyKey(name, known)
+	if best == "" {
+		return fmt.Errorf("unknown key %s: config.example.yaml lists them all", redact.Quote(name))
+	}
+	return fmt.Errorf("unknown key %s: did you mean %s?", redact.Quote(name), best)
+}
+
+// likelyKey returns the key that was most likely meant: one spelled alike, in
+// this section or another, or the one behind a flag of that name.
+func likelyKey(name string, known []key) string {
 	written := lastWord(name)
 	if len(written) > 40 {
-		return fmt.Errorf("unknown key %s", redact.Quote(name))
+		return ""
 	}
 	best, bestScore := "", 2*(1+len(written)/4)+2
 	for _, k := range known {
@@ -50,10 +60,7 @@ func unknownKey(name string, known []key) error {
 			}
 		}
 	}
-	if best == "" {
-		return fmt.Errorf("unknown key %s: config.example.yaml lists them all", redact.Quote(name))
-	}
-	return fmt.Errorf("unknown key %s: did you mean %s?", redact.Quote(name), best)
+	return best
 }
 
 func lastWord(name string) string { return name[strings.LastIndex(name, ".")+1:] }

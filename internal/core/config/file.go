@@ -98,7 +98,7 @@ func (d decoder) where(node *yaml.Node) string { return fmt.Sprintf("%s:%d", d.p
 
 // section reads a mapping of the keys that start with prefix.
 func (d decoder) section(node *yaml.Node, keys []key, prefix string) error {
-	if node = target(node); isNull(node) {
+	if node = target(node); isNull(node) || prefix != "" && node.Kind != yaml.MappingNode && d.skips(prefix) {
 		return nil
 	}
 	if node.Kind != yaml.MappingNode {
@@ -112,7 +112,7 @@ func (d decoder) section(node *yaml.Node, keys []key, prefix string) error {
 			err = d.setting(k, label, value)
 		} else if firstKey(keys, name+".") != "" {
 			err = d.section(value, keys, name+".")
-		} else {
+		} else if !d.skips(name) || !d.skips(likelyKey(name, keys)) {
 			err = fmt.Errorf("%s: %w", d.where(label), unknownKey(name, keys))
 		}
 		if err != nil {
@@ -133,6 +133,9 @@ func firstKey(keys []key, prefix string) string {
 }
 
 func (d decoder) setting(k key, label, value *yaml.Node) error {
+	if d.skips(k.name) {
+		return nil
+	}
 	origin := d.where(label) + ": " + k.name
 	if d.origins[k.name] != "" {
 		return fmt.Errorf("%s is set twice", origin)
@@ -144,6 +147,9 @@ func (d decoder) setting(k key, label, value *yaml.Node) error {
 	}
 	if isNull(value) {
 		return nil
+	}
+	if k.name == "limits.rate" {
+		d.Limits.rateGiven = true
 	}
 	if !k.isList() {
 		return d.scalar(k, value)

@@ -26,6 +26,7 @@ func flagSpecs() []flagSpec {
 		{"rate", "limits.rate", "rate", "request rate per user: 50/s, 600/m or off"},
 		{"burst", "limits.burst", "number", "number of requests that a user may send at once"},
 		{"max-wait", "limits.max_wait", "time", "longest time to hold a request; 0 answers 429 at once"},
+		{"merge", "limits.merge", "bool", "send reads that are held together as one; --merge=false turns it off"},
 		{"lockout-threshold", "lockout.threshold", "number", "number of failed logins at which the cloud locks an account"},
 		{"fix", "fixes", "fix", "turn on a fix: delete-in-use, port-order or kubeconfig; repeatable"},
 		{"mode", "mode", "mode", "enforce, or observe to only report what would be held"},
@@ -74,9 +75,11 @@ type flagValue struct {
 	list     bool
 	text     string
 	given    bool
+	all      []string
 }
 
 func (f *flagValue) Set(text string) error {
+	f.all = append(f.all, text)
 	if f.given && f.list {
 		text = f.text + "," + text
 	}

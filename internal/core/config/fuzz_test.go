@@ -12,6 +12,7 @@ import (
 func loadText(text string) (*Config, error) {
 	d := &draft{Config: Default(), origins: map[string]string{}}
 	d.Upstream.AuthURL, d.StateDir = cloudURL, "/state"
+	d.Limits.rateGiven = true
 	if err := d.decode("c.yaml", []byte(text)); err != nil {
 		return nil, err
 	}

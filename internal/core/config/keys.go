@@ -18,6 +18,9 @@ type key struct {
 func keysOf(section reflect.Value, prefix string) []key {
 	var keys []key
 	for field, value := range section.Fields() {
+		if !field.IsExported() {
+			continue
+		}
 		name := prefix + field.Tag.Get("yaml")
 		if isSection(field.Type) {
 			keys = append(keys, keysOf(value, name+".")...)

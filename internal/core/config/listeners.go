@@ -115,6 +115,9 @@ func (c *Config) checkTLS() error {
 	return nil
 }
 
+// ErrOwnURL is in the error for an auth URL that names the proxy's own listener.
+var ErrOwnURL = errors.New("is this proxy itself: OS_AUTH_URL is probably the proxy's own export; pass the cloud's URL with --auth-url")
+
 // refuseLoop catches the shell that still holds the exports of an earlier run.
 func (c *Config) refuseLoop() error {
 	u, err := url.Parse(c.Upstream.AuthURL)
@@ -122,8 +125,7 @@ func (c *Config) refuseLoop() error {
 		return errors.New("not a URL")
 	}
 	if u.Scheme+"://"+u.Host == c.PublicURL || c.answers(c.Listen, u) || c.answers(c.AdminListen, u) {
-		return fmt.Errorf("%s is this proxy itself: OS_AUTH_URL is probably the proxy's own export; pass the cloud's URL with --auth-url",
-			redact.Quote(c.Upstream.AuthURL))
+		return fmt.Errorf("%s %w", redact.Quote(c.Upstream.AuthURL), ErrOwnURL)
 	}
 	return nil
 }

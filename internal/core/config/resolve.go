@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
@@ -48,9 +47,6 @@ func (l Log) SlogLevel() slog.Level {
 
 func (c *Config) resolveUpstream() error {
 	up := &c.Upstream
-	if strings.TrimSpace(up.AuthURL) == "" {
-		return errors.New("no cloud to proxy: pass --auth-url, or set OS_CLOUD or OS_AUTH_URL")
-	}
 	if len(up.Interfaces) == 0 {
 		up.Interfaces = []string{"public"}
 		if c.Loopback() {
@@ -58,14 +54,20 @@ func (c *Config) resolveUpstream() error {
 		}
 	}
 	return cmp.Or(
-		at("upstream.auth_url", normalise(&up.AuthURL, urls.KeystoneRoot)),
-		at("upstream.auth_url", c.refuseLoop()),
+		at("upstream.auth_url", c.resolveAuthURL()),
 		at("upstream.allow_hosts", normaliseEach(&up.AllowHosts, urls.HostPattern)),
 		at("upstream.interfaces", normaliseEach(&up.Interfaces, interfaceName)),
 		at("upstream.bypass", normaliseEach(&up.Bypass, word)),
 		at("upstream.idle_timeout", between(up.IdleTimeout, time.Millisecond, year)),
 		keyPair("upstream", up.CertFile, up.KeyFile),
 	)
+}
+
+func (c *Config) resolveAuthURL() error {
+	if c.Upstream.AuthURL == "" {
+		return nil
+	}
+	return cmp.Or(normalise(&c.Upstream.AuthURL, urls.KeystoneRoot), c.refuseLoop())
 }
 
 // interfaceName also takes the v2.0 spellings, such as publicURL.

@@ -215,7 +215,7 @@ func example(t testing.TB) string {
 func TestTheExampleSetsEveryKey(t *testing.T) {
 	rules := file(example(t)).load(t).Limits.Rules
 	source, getenv := file(example(t)).source(t)
-	draft, err := source.read(getenv)
+	draft, err := source.read(getenv, false)
 	if err != nil {
 		t.Fatal(err)
 	}
