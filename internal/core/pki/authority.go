@@ -7,12 +7,12 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
+	"sync"
 	"time"
-
-	"github.com/osproxy/osproxy/internal/core/config"
 )
 
 const (
@@ -23,17 +23,44 @@ const (
 	backdating   = day      // for clients whose clocks are behind
 )
 
-// authority is the built-in CA.
-type authority struct{ *tls.Certificate }
+// Authority is a CA that issues server certificates. It is safe for concurrent use.
+type Authority struct {
+	// signer has the key. Its chain ends in the root that clients trust, which may be the signer itself.
+	signer *tls.Certificate
 
-// newAuthority makes a CA that can sign for names and nothing else, so that
-// trusting it gives whoever reads its key no power over other sites.
-func newAuthority(names []string) (authority, error) {
+	mu     sync.Mutex
+	issued map[string]*tls.Certificate
+}
+
+func newAuthority(signer *tls.Certificate) *Authority {
+	return &Authority{signer: signer, issued: map[string]*tls.Certificate{}}
+}
+
+// NewMemoryAuthority makes a CA for any name. Its key is never stored.
+func NewMemoryAuthority() (*Authority, error) {
+	root, err := sign(caTemplate("osproxy run CA", 0, nil), nil)
+	return newAuthority(root), err
+}
+
+// newConstrainedSigner makes a root and an intermediate that can sign for names alone, so that
+// whoever reads the stored key gets no power over other sites. The root's key is
+// dropped, because Java ignores the constraints of a root.
+func newConstrainedSigner(names []string) (*tls.Certificate, error) {
+	root, err := sign(caTemplate("osproxy CA", 1, names), nil)
+	if err != nil {
+		return nil, err
+	}
+	return sign(caTemplate("osproxy intermediate CA", 0, names), root)
+}
+
+// caTemplate describes a CA that is constrained to names, if there are any.
+func caTemplate(title string, intermediates int, names []string) *x509.Certificate {
 	template := &x509.Certificate{
 		// Clients find a CA by its subject, and a bundle may hold several of ours.
-		Subject:                     pkix.Name{CommonName: "osproxy CA " + rand.Text()[:8]},
+		Subject:                     pkix.Name{CommonName: title + " " + rand.Text()[:8]},
 		NotAfter:                    time.Now().Add(caLifetime),
 		IsCA:                        true,
+		MaxPathLen:                  intermediates,
 		MaxPathLenZero:              true,
 		KeyUsage:                    x509.KeyUsageCertSign,
 		PermittedDNSDomainsCritical: true,
@@ -49,49 +76,51 @@ func newAuthority(names []string) (authority, error) {
 		}
 		template.PermittedIPRanges = append(template.PermittedIPRanges, &net.IPNet{IP: address.Mask(mask), Mask: mask})
 	}
-	pair, err := sign(template, nil)
-	return authority{pair}, err
+	return template
 }
 
-// cannotSign returns those of names that lie outside the CA's constraints.
-func (a authority) cannotSign(names []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		if address := net.ParseIP(name); address != nil {
-			return slices.ContainsFunc(a.Leaf.PermittedIPRanges, func(r *net.IPNet) bool { return r.Contains(address) })
+// PEM returns the root, for clients to trust.
+func (a *Authority) PEM() []byte { return encodeCertificate(a.root()) }
+
+func (a *Authority) root() []byte { return a.signer.Certificate[len(a.signer.Certificate)-1] }
+
+// canSign says whether name lies within the constraints of a CA that has some.
+func (a *Authority) canSign(name string) bool {
+	limits := a.signer.Leaf
+	if address := net.ParseIP(name); address != nil {
+		return slices.ContainsFunc(limits.PermittedIPRanges, func(network *net.IPNet) bool { return network.Contains(address) })
+	}
+	return slices.ContainsFunc(limits.PermittedDNSDomains, func(domain string) bool { return strings.HasSuffix("."+name, "."+domain) })
+}
+
+// Certificate returns a server certificate for names, which are DNS names or addresses.
+// The same names get the same one until it is due for renewal.
+func (a *Authority) Certificate(names ...string) (*tls.Certificate, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	key := strings.Join(names, " ")
+	if leaf := a.issued[key]; leaf != nil {
+		// By the wall clock, which unlike a timer runs on while a laptop sleeps.
+		if age := time.Since(leaf.Leaf.NotBefore); age >= 0 && age < backdating+leafRenewal {
+			return leaf, nil
 		}
-		return slices.ContainsFunc(a.Leaf.PermittedDNSDomains, func(d string) bool { return strings.HasSuffix("."+name, "."+d) })
-	})
-}
-
-// Ephemeral returns a server certificate with its key, and the CA that signed it,
-// as PEM. The CA's key is forgotten. It serves a proxy whose only client is told
-// what to trust, and so need not share, or fix the names of, the state folder's CA.
-func Ephemeral(cfg *config.Config) (pair, ca []byte, err error) {
-	names := slices.Concat(builtInNames(cfg))
-	issuer, err := newAuthority(names)
-	if err != nil {
-		return nil, nil, err
 	}
-	leaf, err := issuer.issue(names, 800*day) // macOS refuses more than 825
-	if err != nil {
-		return nil, nil, err
-	}
-	pair, err = encodePair(leaf)
-	return pair, encodeCertificate(issuer.Leaf.Raw), err
-}
-
-// issue makes a server certificate.
-func (a authority) issue(names []string, lifetime time.Duration) (*tls.Certificate, error) {
 	template := &x509.Certificate{
 		Subject:  pkix.Name{CommonName: "osproxy"},
-		NotAfter: time.Now().Add(lifetime),
+		NotAfter: time.Now().Add(leafLifetime),
 		KeyUsage: x509.KeyUsageDigitalSignature,
 	}
-	template.DNSNames, template.IPAddresses = splitNames(names)
-	return sign(template, a.Certificate)
+	template.DNSNames, template.IPAddresses = splitNames(normalNames(names))
+	leaf, err := sign(template, a.signer)
+	if err != nil {
+		return nil, fmt.Errorf("signing a certificate for %q: %w", names, err)
+	}
+	leaf.Certificate = leaf.Certificate[:len(leaf.Certificate)-1] // clients have the root
+	a.issued[key] = leaf
+	return leaf, nil
 }
 
-// sign completes template with a new key. With no issuer, it signs itself.
+// sign completes template with a new key, and returns it with its chain. With no issuer, it signs itself.
 func sign(template *x509.Certificate, issuer *tls.Certificate) (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -110,5 +139,6 @@ func sign(template *x509.Certificate, issuer *tls.Certificate) (*tls.Certificate
 		return nil, err
 	}
 	leaf, err := x509.ParseCertificate(der)
-	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
+	chain := append([][]byte{der}, issuer.Certificate...)
+	return &tls.Certificate{Certificate: chain, PrivateKey: key, Leaf: leaf}, err
 }

@@ -2,6 +2,7 @@ package pki
 
 import (
 	"bytes"
+	"crypto/ecdsa"
 	"crypto/tls"
 	"crypto/x509"
 	"os"
@@ -34,17 +35,71 @@ func TestBuiltInServesItsNames(t *testing.T) {
 }
 
 func TestTheKeyCannotVouchForOtherNames(t *testing.T) {
-	ca := must(newAuthority([]string{"localhost", "127.0.0.1", "proxy.example.com"}))
+	cfg := settings(t)
+	cfg.TLS.Names = []string{"proxy.example.com"}
+	state := open(t, cfg).folder
+	ca, root := must(state.readAuthority()), must(must(readFile(state.caFile())).certificates())[0]
+	if root.PublicKey.(*ecdsa.PublicKey).Equal(ca.signer.Leaf.PublicKey) || bytes.Count(must(os.ReadFile(state.keyFile())), []byte("BEGIN PRIVATE")) != 1 {
+		t.Error("the folder should hold one key, and not the root's")
+	}
+	// As Java does, this client takes only the name and the key of a root.
+	root.PermittedDNSDomains, root.PermittedIPRanges = nil, nil
 	roots := x509.NewCertPool()
-	roots.AddCert(ca.Leaf)
+	roots.AddCert(root)
 	for name, allowed := range map[string]bool{
 		"proxy.example.com": true, "127.0.0.2": true,
 		"example.com": false, "notproxy.example.com": false, "192.0.2.1": false, "2001:db8::1": false,
 	} {
-		_, err := must(ca.issue([]string{name}, day)).Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: name})
-		if predicted := len(ca.cannotSign([]string{name})) == 0; (err == nil) != allowed || predicted != allowed {
-			t.Errorf("%s: verifying gave %v and cannotSign said %v, want allowed = %v", name, err, predicted, allowed)
+		server := &tls.Config{Certificates: []tls.Certificate{*must(ca.Certificate(name))}}
+		_, err := handshake(server, &tls.Config{RootCAs: roots, ServerName: name})
+		if (err == nil) != allowed || ca.canSign(name) != allowed {
+			t.Errorf("%s: the handshake gave %v and canSign said %v, want allowed = %v", name, err, ca.canSign(name), allowed)
 		}
+	}
+}
+
+func TestAReleasedCAGoesOnWorking(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(time.Date(2028, time.January, 1, 0, 0, 0, 0, time.UTC))) // within the CA's ten years
+		cfg, released := settings(t), folder("testdata/format1")
+		cfg.TLS.Names = []string{"proxy.example.test"}
+		check(t, os.CopyFS(cfg.StateDir, os.DirFS(string(released))))
+		s := open(t, cfg)
+		for _, name := range []string{"proxy.example.test", "localhost", "127.0.0.1", "::1"} {
+			_, err := handshake(s.TLSConfig(), trustingOnly(released.caFile(), name))
+			check(t, err)
+		}
+		if must(readFile(s.folder.keyFile())).text != must(readFile(released.keyFile())).text || !holds(s.BundleFile(), must(released.readAuthority()).signer.Leaf) {
+			t.Error("the CA changed, or is not in the bundle")
+		}
+	})
+}
+
+func TestAMemoryAuthorityIssuesForAnyHost(t *testing.T) {
+	ca := must(NewMemoryAuthority())
+	trusted := write(t, filepath.Join(t.TempDir(), "ca.pem"), ca.PEM())
+	for _, host := range []string{"Cloud.Example.COM.", "keystone", "under_score.example", "192.0.2.1", "2001:db8::1"} {
+		leaf := must(ca.Certificate(host))
+		if _, err := handshake(&tls.Config{Certificates: []tls.Certificate{*leaf}}, trustingOnly(trusted, host)); err != nil {
+			t.Errorf("%s: %v", host, err)
+		}
+		if must(ca.Certificate(host)) != leaf {
+			t.Errorf("%s: signed twice", host)
+		}
+	}
+}
+
+func TestFingerprintsAsToolsShowThem(t *testing.T) {
+	want := "sha256:" + strings.Repeat("ab", 32)
+	pairs := strings.Repeat("AB:", 31) + "AB"
+	for _, text := range []string{want, want[7:] + "\r\n", "SHA256:" + pairs, "sha256 Fingerprint=" + pairs, strings.ReplaceAll(pairs, ":", " ")} {
+		if got, err := ParseFingerprint(text); got != want {
+			t.Errorf("%q: got %q, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"", "sha256:", want[:len(want)-2], want + "ab", "md5:" + pairs} {
+		_, err := ParseFingerprint(text)
+		wantError(t, err, "is not a fingerprint")
 	}
 }
 
@@ -72,8 +127,11 @@ func TestATrustedCAIsNeverReplaced(t *testing.T) {
 		"lost key": {func(t *testing.T, _ *config.Config, f folder) { check(t, os.Remove(f.keyFile())) }, "lost its key"},
 		"cut key":  {func(t *testing.T, _ *config.Config, f folder) { check(t, os.Truncate(f.keyFile(), 200)) }, "damaged"},
 		"newer format": {func(t *testing.T, _ *config.Config, f folder) {
-			write(t, f.keyFile(), []byte("# osproxy CA, format 2\n"))
+			write(t, f.keyFile(), []byte("# osproxy CA, format 3\n"))
 		}, "newer osproxy"},
+		"cut chain": {func(t *testing.T, _ *config.Config, f folder) {
+			write(t, f.keyFile(), bytes.Replace(must(os.ReadFile(f.keyFile())), must(os.ReadFile(f.caFile())), nil, 1))
+		}, "damaged"},
 		"foreign CA": {func(t *testing.T, _ *config.Config, f folder) {
 			write(t, f.caFile(), must(os.ReadFile(newCompany(t, "other").file)))
 		}, "is not the one in"},
@@ -115,7 +173,7 @@ func TestAListenerOnEveryAddress(t *testing.T) {
 	cfg := settings(t)
 	narrow := *cfg
 	cfg.Listen = ":5443"
-	_, guessed := builtInNames(cfg)
+	guessed := must(machineNames(cfg))
 	if len(guessed) == 0 {
 		t.Fatal("this machine has no name")
 	}
@@ -132,7 +190,7 @@ func TestAListenerOnEveryAddress(t *testing.T) {
 	s := open(t, cfg)
 	_, err := handshake(s.TLSConfig(), trustingOnly(s.CAFile(), "localhost"))
 	check(t, err)
-	if warned := strings.Contains(s.logged.String(), "cannot sign"); warned != (len(ca.cannotSign(guessed)) > 0) {
+	if warned := strings.Contains(s.logged.String(), "cannot sign"); warned != (s.folder.checkNames(ca, guessed) != nil) {
 		t.Errorf("the log: %q", s.logged)
 	}
 }
@@ -182,7 +240,7 @@ func TestCloudsShareTheBundle(t *testing.T) {
 	if !bytes.Contains(must(os.ReadFile(bundle)), encodeCertificate(must(systemRoots().certificates())[0].Raw)) {
 		t.Error("bundle.pem lacks the system's roots")
 	}
-	if copied := cfgB.TLS.BundleFile; holds(copied, a.Leaf) || !holds(copied, b.Leaf) || !holds(copied, must(first.folder.readAuthority()).Leaf) {
+	if copied := cfgB.TLS.BundleFile; holds(copied, a.Leaf) || !holds(copied, b.Leaf) || !bytes.Contains(must(os.ReadFile(copied)), must(first.folder.readAuthority()).PEM()) {
 		t.Error("tls.bundle_file should hold our CA and its own cloud's alone")
 	}
 

@@ -35,14 +35,15 @@ func Check(cfg *config.Config) (description string, expiry time.Time, err error)
 		return "ACME, for " + strings.Join(names, ", "), expiry, err
 	}
 	state := folder(cfg.StateDir)
-	required, _ := builtInNames(cfg)
 	ca, err := state.readAuthority()
 	if errors.Is(err, fs.ErrNotExist) {
-		return "a built-in CA will be made for " + strings.Join(required, ", "), expiry, nil
-	} else if err != nil {
+		names, err := namesForNewCA(cfg)
+		return "a built-in CA will be made for " + strings.Join(names, ", "), expiry, err
+	}
+	if err != nil {
 		return "", expiry, err
 	}
-	return "the built-in CA, " + state.caFile(), ca.Leaf.NotAfter, state.checkNames(ca, required)
+	return "the built-in CA, " + state.caFile(), ca.signer.Leaf.NotAfter, state.checkNames(ca, requiredNames(cfg))
 }
 
 // checkChain finds issuers that are out of date or did not sign the certificate before them.

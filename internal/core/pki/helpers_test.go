@@ -124,7 +124,7 @@ func trustingOnly(path, name string) *tls.Config {
 
 // company is a CA with no constraints.
 type company struct {
-	authority
+	*tls.Certificate
 	file string
 }
 
@@ -133,14 +133,16 @@ func newCompany(t *testing.T, name string) company {
 		Subject: pkix.Name{CommonName: name}, IsCA: true, KeyUsage: x509.KeyUsageCertSign, NotAfter: time.Now().Add(caLifetime),
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
 	}, nil))
-	return company{authority{ca}, write(t, filepath.Join(t.TempDir(), "ca.pem"), encodeCertificate(ca.Leaf.Raw))}
+	return company{ca, write(t, filepath.Join(t.TempDir(), "ca.pem"), encodeCertificate(ca.Leaf.Raw))}
 }
 
 // pair is a certificate for either side, followed by its key.
 func (c company) pair(lifetime time.Duration, names ...string) []byte {
-	return must(encodePair(must(sign(&x509.Certificate{
+	leaf := must(sign(&x509.Certificate{
 		DNSNames: names, NotAfter: time.Now().Add(lifetime), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
-	}, c.Certificate))))
+	}, c.Certificate))
+	leaf.Certificate = leaf.Certificate[:1]
+	return must(encodePair(leaf))
 }
 
 func write(t *testing.T, path string, content []byte) string {

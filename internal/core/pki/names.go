@@ -1,6 +1,8 @@
 package pki
 
 import (
+	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
@@ -22,27 +24,50 @@ func configuredNames(cfg *config.Config) []string {
 	return normalNames(append(names, cfg.TLS.Names...))
 }
 
-// builtInNames returns what the built-in CA must sign, and what it should if it can.
-// The latter are this machine's names, for a listener on every address: they may
-// change at each start, as in a container, and that must not stop the proxy.
-func builtInNames(cfg *config.Config) (required, guessed []string) {
-	required = append([]string{"localhost", "127.0.0.1", "::1"}, configuredNames(cfg)...)
+// requiredNames returns what the built-in CA must be able to sign.
+func requiredNames(cfg *config.Config) []string {
+	return normalNames(append([]string{"localhost", "127.0.0.1", "::1", listenHost(cfg)}, configuredNames(cfg)...))
+}
+
+// listenHost is empty for a listener on every address.
+func listenHost(cfg *config.Config) string {
 	host, _, _ := net.SplitHostPort(cfg.Listen)
-	if host != "" && !net.ParseIP(host).IsUnspecified() {
-		return normalNames(append(required, host)), nil
+	if net.ParseIP(host).IsUnspecified() {
+		return ""
 	}
-	if name, err := os.Hostname(); err == nil {
-		if _, err := idna.Lookup.ToASCII(name); err == nil {
-			guessed = append(guessed, name)
-		}
+	return host
+}
+
+// machineNames returns this machine's names, for a listener on every address. They are
+// not required: they may change at each start, as in a container. An error means that some are missing.
+func machineNames(cfg *config.Config) ([]string, error) {
+	if listenHost(cfg) != "" {
+		return nil, nil
 	}
-	addresses, _ := net.InterfaceAddrs()
+	var names []string
+	host, hostErr := os.Hostname()
+	if _, err := idna.Lookup.ToASCII(host); err == nil {
+		names = append(names, host)
+	}
+	addresses, addressErr := net.InterfaceAddrs()
 	for _, address := range addresses {
 		if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
-			guessed = append(guessed, network.IP.String())
+			names = append(names, network.IP.String())
 		}
 	}
-	return normalNames(required), normalNames(guessed)
+	if err := errors.Join(hostErr, addressErr); err != nil {
+		return normalNames(names), fmt.Errorf("cannot list this machine's names and addresses (%w): under systemd, add AF_NETLINK to RestrictAddressFamilies", err)
+	}
+	return normalNames(names), nil
+}
+
+// namesForNewCA fails if the names that clients will use are unknown, since a CA cannot gain any later.
+func namesForNewCA(cfg *config.Config) ([]string, error) {
+	machine, err := machineNames(cfg)
+	if err != nil && len(configuredNames(cfg)) == 0 {
+		return nil, fmt.Errorf("making the built-in CA: %w, or give the proxy's names with --tls-name", err)
+	}
+	return normalNames(append(requiredNames(cfg), machine...)), nil
 }
 
 // normalNames spells names as certificates do, each once.

@@ -138,7 +138,12 @@ func encodeCertificate(der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: certificateBlock, Bytes: der})
 }
 
+// encodePair returns a chain followed by its key.
 func encodePair(pair *tls.Certificate) ([]byte, error) {
+	var text []byte
+	for _, der := range pair.Certificate {
+		text = append(text, encodeCertificate(der)...)
+	}
 	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
-	return append(encodeCertificate(pair.Leaf.Raw), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), err
+	return append(text, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), err
 }

@@ -6,55 +6,9 @@ import (
 	"crypto/x509"
 	"fmt"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/osproxy/osproxy/internal/core/config"
 )
-
-// useBuiltIn serves a certificate from the state folder's CA, and renews it.
-func (s *Server) useBuiltIn(cfg *config.Config) error {
-	required, guessed := builtInNames(cfg)
-	names := normalNames(slices.Concat(required, guessed))
-	ca, err := s.folder.openAuthority(names)
-	if err != nil {
-		return err
-	}
-	if err := s.folder.checkNames(ca, required); err != nil {
-		return err
-	}
-	if err := s.folder.checkNames(ca, guessed); err != nil {
-		s.log.Warn("clients cannot verify the proxy under some of this machine's names", "error", err)
-	}
-	outside := ca.cannotSign(guessed)
-	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(outside, name) })
-
-	var leaf atomic.Pointer[tls.Certificate]
-	renew := func() error {
-		if old := leaf.Load(); old != nil {
-			// By the wall clock, which unlike a timer runs on while a laptop sleeps.
-			if age := time.Since(old.Leaf.NotBefore); age >= 0 && age < backdating+leafRenewal {
-				return nil
-			}
-		}
-		fresh, err := ca.issue(names, leafLifetime)
-		if err != nil {
-			return fmt.Errorf("signing a certificate for %q: %w", names, err)
-		}
-		leaf.Store(fresh)
-		s.setExpiry("server", fresh.Leaf.NotAfter)
-		return nil
-	}
-	s.caFile = s.folder.caFile()
-	s.setExpiry("ca", ca.Leaf.NotAfter)
-	s.settings.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return leaf.Load(), nil }
-	s.chores = append(s.chores, func() {
-		if err := renew(); err != nil {
-			s.log.Error("cannot renew the certificate", "error", err)
-		}
-	})
-	return renew()
-}
 
 // useFiles serves tls.cert_file, and follows changes to it.
 func (s *Server) useFiles(cfg *config.Config) error {
