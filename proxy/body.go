@@ -14,84 +14,102 @@ import (
 const (
 	// maxKeptBody is the largest body that is kept, so that its request can be sent again.
 	maxKeptBody = 64 << 10
-	// smallBodyTime is how long a client may take over a body that is kept.
-	smallBodyTime = 30 * time.Second
+	// keptBodyTime is how long a client may take over a body that is kept.
+	keptBodyTime = 30 * time.Second
 	// lingerTime is how long a client that is still sending gets to notice its answer.
 	lingerTime = time.Second
 )
 
-// upload is the client's body. The transport may still be reading it when the
-// handler is done, which net/http forbids, so end shuts it off.
-type upload struct {
-	body    io.Reader
+// requestBody is the client's body, either kept in memory or streamed. It is nil if there is none.
+type requestBody struct {
+	request *http.Request
 	control *http.ResponseController
-	silence transport.Silence
-	whole   atomic.Bool
+	idle    transport.IdleDeadline
+
+	kept   []byte
+	isKept bool
+	atEOF  atomic.Bool
 
 	mu    sync.Mutex
 	ended bool
 }
 
-func (x *exchange) watchUpload() {
-	if x.r.ContentLength != 0 {
-		x.upload = &upload{body: x.r.Body, control: http.NewResponseController(x.w)}
-		x.upload.silence.Limit, x.upload.silence.SetDeadline = x.Upstream.IdleTimeout, x.upload.control.SetReadDeadline
+func newRequestBody(w http.ResponseWriter, r *http.Request, idleTimeout time.Duration) *requestBody {
+	if r.ContentLength == 0 {
+		return nil
 	}
+	b := &requestBody{request: r, control: http.NewResponseController(w)}
+	b.idle.Timeout, b.idle.Set = idleTimeout, b.control.SetReadDeadline
+	return b
 }
 
-// keepBody reads a body of a known, small size. That also lets net/http notice
-// a client that leaves while its request is held.
-func (x *exchange) keepBody(limit int64) error {
-	if x.upload == nil {
+func (b *requestBody) streamed() bool { return b != nil && !b.isKept }
+
+func (b *requestBody) bytes() []byte {
+	if b == nil {
 		return nil
 	}
-	if x.r.ContentLength < 0 || x.r.ContentLength > limit || x.r.Header["Expect"] != nil {
-		_ = x.upload.control.EnableFullDuplex() // Swift answers a bulk upload while it arrives; HTTP/2 needs no asking
-		return nil
-	}
-	return x.readBody(limit)
+	return b.kept
 }
 
-// readBody reads up to one byte more than limit.
-func (x *exchange) readBody(limit int64) (err error) {
-	if x.upload == nil {
+// keepIfSmall reads a body of a known, small size. That also lets net/http
+// notice a client that leaves while its request is held.
+func (b *requestBody) keepIfSmall() error {
+	if !b.streamed() {
 		return nil
 	}
-	_ = x.upload.control.SetReadDeadline(time.Now().Add(min(smallBodyTime, x.Upstream.IdleTimeout))) // a closed connection fails the read
-	if x.body, err = io.ReadAll(io.LimitReader(x.r.Body, limit+1)); err != nil {
+	size := b.request.ContentLength
+	if size > 0 && size <= maxKeptBody && b.request.Header["Expect"] == nil {
+		return b.keep(maxKeptBody)
+	}
+	_ = b.control.EnableFullDuplex() // Swift answers a bulk upload while it arrives; HTTP/2 needs no asking
+	return nil
+}
+
+// keep reads the body if it is within limit. A longer one is of no use afterwards.
+func (b *requestBody) keep(limit int64) error {
+	if b == nil || b.request.ContentLength > limit {
+		return nil
+	}
+	_ = b.control.SetReadDeadline(time.Now().Add(min(keptBodyTime, b.idle.Timeout))) // a closed connection fails the read
+	content, err := io.ReadAll(io.LimitReader(b.request.Body, limit+1))
+	if err != nil {
 		return fmt.Errorf("%w: %w", transport.ErrBody, err)
 	}
-	if int64(len(x.body)) <= limit {
-		x.upload = nil
-		delete(x.r.Header, "Expect")
+	if int64(len(content)) <= limit {
+		b.kept, b.isKept = content, true
+		b.atEOF.Store(true)
+		delete(b.request.Header, "Expect")
 	}
 	return nil
 }
 
-func (u *upload) Read(p []byte) (int, error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
+// Read streams the body.
+func (b *requestBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	switch {
-	case u.whole.Load():
+	case b.atEOF.Load():
 		return 0, io.EOF
-	case u.ended:
+	case b.ended:
 		return 0, http.ErrBodyReadAfterClose
 	}
-	u.silence.Renew()
-	n, err := u.body.Read(p)
-	u.whole.Store(err == io.EOF)
+	b.idle.Renew()
+	n, err := b.request.Body.Read(p)
+	b.atEOF.Store(err == io.EOF)
 	return n, err
 }
 
 // unfinished reports whether the client may have more to send.
-func (u *upload) unfinished() bool { return u != nil && !u.whole.Load() }
+func (b *requestBody) unfinished() bool { return b != nil && !b.atEOF.Load() }
 
-func (u *upload) end() {
-	if !u.unfinished() {
+// end stops the transport from reading on after the handler is done, which net/http forbids.
+func (b *requestBody) end() {
+	if !b.unfinished() {
 		return
 	}
-	u.silence.End(lingerTime)
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.ended = true
+	b.idle.End(lingerTime)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.ended = true
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/osproxy/osproxy/internal/core/request"
 )
 
 const forwardedFor = "X-Forwarded-For"
@@ -17,47 +19,71 @@ func peerOf(r *http.Request) netip.Addr {
 	return peer.Addr().Unmap().WithZone("")
 }
 
-// locateClient finds the client's address and its name for the proxy. Only a
-// trusted proxy's word on either is taken, or passed on.
-func (x *exchange) locateClient() error {
-	header, peer := x.r.Header, peerOf(x.r)
-	client, scheme, host := peer, "https", x.r.Host
-	if x.r.TLS == nil {
-		scheme = "http"
+func schemeOf(r *http.Request) string {
+	if r.TLS == nil {
+		return "http"
 	}
-	var chain []string
-	if x.trusts(peer) {
-		chain = forwardedChain(header)
-		for _, hop := range slices.Backward(chain) {
-			address, ok := parseAddress(hop)
-			if !ok || !x.trusts(client) {
-				break
-			}
-			client = address
-		}
-		host = cmp.Or(lastValue(header, "X-Forwarded-Host"), host)
-		if proto := lastValue(header, "X-Forwarded-Proto"); proto == "http" || proto == "https" {
+	return "https"
+}
+
+func isPath(target string) bool { return strings.HasPrefix(target, "/") }
+
+// proxyURLs is the addressing of clients whose OS_AUTH_URL is the proxy.
+type proxyURLs struct {
+	publicURL      string
+	trustedProxies []netip.Prefix
+	catalogs       *catalogs
+	identifier     *identifier
+}
+
+// locate takes only a trusted proxy's word on the client's address and on its name for this proxy.
+func (u *proxyURLs) locate(d *request.Description, r *http.Request) error {
+	peer := peerOf(r)
+	client, scheme, host := peer, schemeOf(r), r.Host
+	var hops []string
+	if u.trusts(peer) {
+		hops = forwardedChain(r.Header)
+		client = u.firstUntrusted(hops, peer)
+		host = cmp.Or(lastValue(r.Header, "X-Forwarded-Host"), host)
+		if proto := lastValue(r.Header, "X-Forwarded-Proto"); proto == "http" || proto == "https" {
 			scheme = proto
 		}
 	}
-	// The rest describe this hop's URLs, which would put the wrong host in the cloud's links.
-	for name := range header {
+	d.Address = network(client)
+	if !isPath(r.RequestURI) || strings.Contains(r.RequestURI, " ") {
+		return badRequest("the request's target must be a path. Use the proxy as OS_AUTH_URL, not as HTTPS_PROXY.")
+	}
+	d.Path, _, _ = strings.Cut(r.RequestURI, "?")
+
+	// The other headers describe this hop's URLs, which would put the wrong host in the cloud's links.
+	for name := range r.Header {
 		if isForwardingHeader(name) {
-			delete(header, name)
+			delete(r.Header, name)
 		}
 	}
-	peerText := peer.String()
-	header[forwardedFor] = []string{strings.Join(append(chain, peerText), ", ")}
-	if x.Address = peerText; client != peer || client.Is6() {
-		x.Address = network(client)
-	}
-	if x.base = x.PublicURL; x.base == "" {
+	r.Header[forwardedFor] = []string{strings.Join(append(hops, peer.String()), ", ")}
+
+	d.ProxyURL = u.publicURL
+	if d.ProxyURL == "" {
 		if host == "" || !httpguts.ValidHostHeader(host) {
 			return badRequest("the request needs a valid Host header.")
 		}
-		x.base = scheme + "://" + host
+		d.ProxyURL = scheme + "://" + host
 	}
 	return nil
+}
+
+// firstUntrusted walks back from the peer for as long as the hops are trusted.
+func (u *proxyURLs) firstUntrusted(hops []string, peer netip.Addr) netip.Addr {
+	client := peer
+	for _, hop := range slices.Backward(hops) {
+		address, ok := parseAddress(hop)
+		if !ok || !u.trusts(client) {
+			break
+		}
+		client = address
+	}
+	return client
 }
 
 // network is an address, or for IPv6 its /64, all of which one host may use.
@@ -68,8 +94,8 @@ func network(address netip.Addr) string {
 	return address.String()
 }
 
-func (x *exchange) trusts(address netip.Addr) bool {
-	return slices.ContainsFunc(x.TrustedProxies, func(trusted netip.Prefix) bool { return trusted.Contains(address) })
+func (u *proxyURLs) trusts(address netip.Addr) bool {
+	return slices.ContainsFunc(u.trustedProxies, func(trusted netip.Prefix) bool { return trusted.Contains(address) })
 }
 
 // forwardedChain lists the hops so far, the client first.
@@ -98,39 +124,8 @@ func parseAddress(text string) (netip.Addr, bool) {
 
 // isForwardingHeader also knows the spellings with underscores, which WSGI cannot tell apart.
 func isForwardingHeader(name string) bool {
-	if len(name) < len("Forwarded") || name[0] != 'F' && name[2]|0x20 != 'f' && name[2]|0x20 != 'r' {
-		return false
-	}
-	name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
-	return name == "forwarded" || name == "x-real-ip" || strings.HasPrefix(name, "x-forwarded-")
-}
-
-// values splits a header that is a comma-separated list.
-func values(header http.Header, name string) (list []string) {
-	for _, line := range header[name] {
-		for value := range strings.SplitSeq(line, ",") {
-			list = append(list, strings.TrimSpace(value))
-		}
-	}
-	return list
-}
-
-func lastValue(header http.Header, name string) string {
-	if list := values(header, name); len(list) > 0 {
-		return list[len(list)-1]
-	}
-	return ""
-}
-
-// dropHopHeaders removes what concerns one connection only.
-func dropHopHeaders(header http.Header) {
-	for _, name := range values(header, "Connection") {
-		header.Del(name)
-	}
-	for name := range header {
-		switch name {
-		case "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer", "Upgrade":
-			delete(header, name)
-		}
-	}
+	const prefix = "X-Forwarded-"
+	name = strings.ReplaceAll(name, "_", "-")
+	hasPrefix := len(name) >= len(prefix) && strings.EqualFold(name[:len(prefix)], prefix)
+	return hasPrefix || strings.EqualFold(name, "Forwarded") || strings.EqualFold(name, "X-Real-Ip")
 }

@@ -1,16 +1,18 @@
 package proxy
 
 import (
-	"context"
-	"crypto/tls"
 	"errors"
-	"io"
-	"net"
+	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
-	"syscall"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/internal/core/transport"
 	"github.com/osproxy/osproxy/metrics"
 )
@@ -18,65 +20,71 @@ import (
 // statusClientLeft is nginx's, for the metrics and the access log. Nobody receives it.
 const statusClientLeft = 499
 
-// fail is where every failure becomes a status.
-func (x *exchange) fail(err error) {
-	answer, own := errors.AsType[*apierror.Error](err)
-	switch {
-	case own:
-	case errors.Is(err, transport.ErrBody) && errors.Is(err, os.ErrDeadlineExceeded):
-		answer = apierror.New(http.StatusRequestTimeout, metrics.ReasonInvalid, "the request's body stalled. Send it again.")
-	case errors.Is(err, transport.ErrBody) && x.r.Context().Err() == nil:
-		answer = badRequest("the request's body broke off, or its framing is wrong. Send it again.")
-	case x.r.Context().Err() != nil:
-		if x.status == 0 {
-			x.status = statusClientLeft
-		}
-		panic(http.ErrAbortHandler)
-	default:
-		answer = x.upstreamFailure(err)
-	}
-	if x.status != 0 {
-		panic(http.ErrAbortHandler) // the client must see that its answer was cut
-	}
-	if answer.Reason != "" {
-		x.refused(answer)
-	}
-	objects := x.Route.Endpoint != nil && x.Route.Endpoint.HoldsObjects()
-	x.closeAfterUpload()
-	x.status = answer.Write(x.w, apierror.Audience{
-		DNS: x.service() == "dns", Objects: objects, Discovery: x.Discovery,
-		Upload: x.Method == http.MethodPut && x.r.ContentLength != 0 && (objects || !isJSON(x.r.Header)),
-	})
+// failures is where every error becomes a status.
+type failures struct {
+	metrics *metrics.Metrics
+	log     *slog.Logger
+	logs    rate.Sometimes
 }
 
-func (x *exchange) upstreamFailure(err error) *apierror.Error {
-	var (
-		untrusted *tls.CertificateVerificationError
-		notTLS    tls.RecordHeaderError
-		unknown   *net.DNSError
-		network   *net.OpError
-	)
-	// A parser's own words could quote the answer, and with it a token.
-	status, cause, detail := http.StatusBadGateway, "sent an answer that is not valid, or is too large", ""
+func newFailures(m *metrics.Metrics, log *slog.Logger) *failures {
+	return &failures{metrics: m, log: log, logs: rate.Sometimes{Interval: time.Second}}
+}
+
+func (f *failures) answer(d *request.Description, reply *reply, err error) {
+	own, isOwn := errors.AsType[*apierror.Error](err)
+	clientLeft := reply.request.Context().Err() != nil
 	switch {
-	case errors.As(err, &untrusted):
-		cause = "has a certificate that the proxy does not trust (" + untrusted.Err.Error() + "). Give the proxy the cloud's CA with --upstream-ca"
-	case errors.As(err, &notTLS):
-		cause = "does not speak TLS. Check the scheme and port of its URL"
-	case errors.As(err, &unknown):
-		cause = "cannot be found in DNS"
-	case errors.Is(err, syscall.ECONNREFUSED):
-		cause = "refuses connections. Check that it is up"
-	case errors.Is(err, transport.ErrUnsent):
-		cause, detail = "cannot be reached", err.Error()
-	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
-		status, cause = http.StatusGatewayTimeout, "did not answer in time. It may still carry out the request"
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.As(err, &network):
-		cause = "closed the connection before it had answered. It may have carried out the request"
+	case isOwn:
+	case errors.Is(err, transport.ErrBody) && errors.Is(err, os.ErrDeadlineExceeded):
+		own = apierror.New(http.StatusRequestTimeout, metrics.ReasonInvalid, "the request's body stalled. Send it again.")
+	case clientLeft:
+		if reply.status == 0 {
+			reply.status = statusClientLeft
+		}
+		panic(http.ErrAbortHandler)
+	case errors.Is(err, transport.ErrBody):
+		own = badRequest("the request's body broke off, or its framing is wrong. Send it again.")
+	default:
+		own = f.upstreamFailure(d, err)
 	}
-	x.metrics.UpstreamErrors.WithLabelValues(x.service()).Inc()
-	x.failureLogs.Do(func() {
-		x.log.Error("upstream failed", "service", x.service(), "host", x.Route.Site.Authority, "cause", cause, "detail", detail)
+	if reply.status != 0 {
+		panic(http.ErrAbortHandler) // the client must see that its answer was cut
+	}
+	reply.writeError(own, audienceOf(d, reply.request))
+}
+
+func audienceOf(d *request.Description, r *http.Request) apierror.Audience {
+	objects := d.Route.Endpoint != nil && d.Route.Endpoint.HoldsObjects()
+	return apierror.Audience{
+		DNS:       d.Service() == "dns",
+		Objects:   objects,
+		Discovery: d.Discovery,
+		Upload:    d.Method == http.MethodPut && r.ContentLength != 0 && (objects || !isJSON(r.Header)),
+	}
+}
+
+func (f *failures) upstreamFailure(d *request.Description, err error) *apierror.Error {
+	site, explained := d.Route.Site, transport.Explain(err)
+	f.metrics.UpstreamErrors.WithLabelValues(d.Service()).Inc()
+	f.logs.Do(func() {
+		// Any other error could quote the answer, and with it a token.
+		detail := ""
+		if errors.Is(err, transport.ErrUnsent) {
+			detail = err.Error()
+		}
+		f.log.Error("upstream failed", "service", d.Service(), "host", site.Authority, "cause", explained.Cause, "detail", detail)
 	})
-	return apierror.New(status, "", "the %s service at %s %s.", x.service(), x.Route.Site.Authority, cause)
+	message := fmt.Sprintf("the %s service at %s %s.", d.Service(), site.Authority, explained.Cause)
+	if explained.Remedy != "" {
+		message += " " + strings.ToUpper(explained.Remedy[:1]) + explained.Remedy[1:] + "."
+	}
+	if explained.Untrusted {
+		message += fmt.Sprintf(" Or check the certificate yourself, and pin it: osproxy trust %s://%s", site.Scheme, site.Authority)
+	}
+	status := http.StatusBadGateway
+	if explained.Timeout {
+		status = http.StatusGatewayTimeout
+	}
+	return apierror.New(status, "", "%s", message)
 }

@@ -1,12 +1,14 @@
 package proxy
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -22,6 +24,17 @@ var errBomb = errors.New("the answer inflates more than 200-fold")
 func isGzipped(header http.Header) bool {
 	coding := header["Content-Encoding"]
 	return len(coding) == 1 && strings.EqualFold(coding[0], "gzip")
+}
+
+// acceptOnlyGzip narrows a request to the one coding that links can be read in.
+func acceptOnlyGzip(header http.Header) {
+	switch {
+	case header["Accept-Encoding"] == nil:
+	case acceptsGzip(header):
+		header["Accept-Encoding"] = append(header["Accept-Encoding"][:0], "gzip")
+	default:
+		delete(header, "Accept-Encoding")
+	}
 }
 
 func acceptsGzip(header http.Header) bool {
@@ -57,4 +70,46 @@ func (f *inflater) Read(p []byte) (int, error) {
 		return 0, errBomb
 	}
 	return f.plain.Read(p)
+}
+
+var compressors = sync.Pool{New: func() any {
+	compressor, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	return compressor
+}}
+
+// deflater reads a stream as gzip.
+type deflater struct {
+	plain      io.ReadCloser
+	compressor *gzip.Writer
+	packed     bytes.Buffer
+	err        error // of plain
+}
+
+func newDeflater(plain io.ReadCloser) *deflater {
+	d := &deflater{plain: plain, compressor: compressors.Get().(*gzip.Writer)}
+	d.compressor.Reset(&d.packed)
+	return d
+}
+
+func (d *deflater) Read(p []byte) (int, error) {
+	for d.packed.Len() == 0 && d.err == nil {
+		var n int
+		n, d.err = d.plain.Read(p)
+		_, _ = d.compressor.Write(p[:n]) // it writes to memory
+		if d.err == io.EOF {
+			_ = d.compressor.Close()
+		}
+	}
+	if d.packed.Len() == 0 {
+		return 0, d.err
+	}
+	return d.packed.Read(p)
+}
+
+func (d *deflater) Close() error {
+	if d.compressor != nil {
+		compressors.Put(d.compressor)
+		d.compressor = nil
+	}
+	return d.plain.Close()
 }

@@ -1,4 +1,4 @@
-// Package proxy is the path of a request: identify, route, pace, forward, rewrite links.
+// Package proxy is the way of a request to the cloud and back. chain.go shows its stages in order.
 package proxy
 
 import (
@@ -6,20 +6,16 @@ import (
 	"crypto/tls"
 	"io"
 	"log/slog"
+	"net/http"
 	"sync"
 	"sync/atomic"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/limit"
 	"github.com/osproxy/osproxy/internal/core/store"
 	"github.com/osproxy/osproxy/internal/core/transport"
 	"github.com/osproxy/osproxy/metrics"
-	"github.com/osproxy/osproxy/proxy/fix"
 )
 
 // Options is what a Proxy is made from.
@@ -31,40 +27,39 @@ type Options struct {
 	Log         *slog.Logger
 	// AccessLog is written to when Config.Log.Access is set.
 	AccessLog io.Writer
+	// KeepURLs is for clients that use the cloud's own URLs. A request then goes
+	// to the origin that it names, whichever that is, and no link is rewritten.
+	KeepURLs bool
+	// NoTokenLookups keeps unknown tokens from this Keystone, which may not be their issuer.
+	NoTokenLookups bool
+	// OnCatalog, if set, is called when a catalog has brought news, before its token is relayed.
+	OnCatalog func()
+	// Observer, if set, is told of every request.
+	Observer Observer
 }
 
-// Proxy is an http.Handler in front of one cloud.
+// Proxy is an http.Handler in front of one cloud. It keeps what outlives a
+// reload, and builds the stages on that.
 type Proxy struct {
-	current atomic.Pointer[settings]
+	options Options
 
-	store     store.Store
-	metrics   *metrics.Metrics
-	log       *slog.Logger
-	accessLog *slog.Logger
+	catalogs *catalogs
+	tokens   *auth.Tokens
+	guard    *auth.Guard
+	limits   *limits
+	reporter *reporter
 
-	directory *catalog.Directory
-	tokens    *auth.Tokens
-	guard     *auth.Guard
-	limiter   *limit.Limiter
-	brakes    *limit.Brakes
-	seats     limit.Seats
-	held      limit.Held
-	retries   retryBudgets
-	buffers   buffers
-	totals    totals
-
-	catalogSyncs, failureLogs, observedLogs rate.Sometimes
+	current atomic.Pointer[generation]
 
 	stop   context.CancelFunc
 	upkeep sync.WaitGroup
 }
 
-// settings is all that a reload replaces. A request keeps the one that it began with.
-type settings struct {
-	*config.Config
+// generation is all that a reload replaces. A request keeps the one that it began with.
+type generation struct {
+	handler     http.Handler
 	upstreamTLS *tls.Config
 	transport   *transport.Transport
-	fixes       *fix.Set
 }
 
 // New returns a working Proxy, which must be closed.
@@ -75,38 +70,49 @@ func New(o Options) (*Proxy, error) {
 	}
 	sharedBuckets, _ := o.Store.(store.Buckets)
 	p := &Proxy{
-		store: o.Store, metrics: o.Metrics, log: o.Log, accessLog: slog.New(slog.NewJSONHandler(o.AccessLog, nil)),
-		directory: directory,
-		tokens:    auth.NewTokens(o.Metrics),
-		guard:     auth.NewGuard(o.Config, o.Store, o.Metrics, o.Log),
-		limiter:   limit.New(sharedBuckets, o.Metrics),
-		brakes:    limit.NewBrakes(),
-
-		catalogSyncs: rate.Sometimes{Interval: 100 * time.Millisecond},
-		failureLogs:  rate.Sometimes{Interval: time.Second},
-		observedLogs: rate.Sometimes{Interval: 10 * time.Second},
+		options:  o,
+		catalogs: newCatalogs(directory, o.OnCatalog, o.Log),
+		tokens:   auth.NewTokens(o.Metrics),
+		guard:    auth.NewGuard(o.Config, o.Store, o.Metrics, o.Log),
+		limits:   newLimits(sharedBuckets, o.Metrics, o.Log),
+		reporter: newReporter(o.Metrics, o.AccessLog, o.Observer),
 	}
 	p.Reload(o.Config, o.UpstreamTLS)
 	p.startUpkeep()
 	return p, nil
 }
 
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	p.current.Load().handler.ServeHTTP(w, r)
+}
+
+// Table has the cloud's endpoints, by all catalogs so far.
+func (p *Proxy) Table() *catalog.Table { return p.catalogs.Table() }
+
+// KnowsToken reports whether this cloud's Keystone has issued or confirmed a token.
+func (p *Proxy) KnowsToken(token string) bool {
+	_, known := p.tokens.Known(token)
+	return known
+}
+
 // Reload applies new settings. Buckets, tokens and the guard's state are kept.
 func (p *Proxy) Reload(cfg *config.Config, upstreamTLS *tls.Config) {
-	next := &settings{Config: cfg, upstreamTLS: upstreamTLS, fixes: fix.New(cfg, p.store, p.metrics, p.log)}
-	if last := p.current.Load(); last != nil && last.upstreamTLS == upstreamTLS {
+	last := p.current.Load()
+	next := &generation{upstreamTLS: upstreamTLS}
+	if last != nil && last.upstreamTLS == upstreamTLS {
 		next.transport = last.transport
 	} else {
-		next.transport = transport.New(upstreamTLS, cfg.Upstream.IdleTimeout)
-		if last != nil {
-			defer last.transport.Close()
-		}
+		next.transport = transport.New(upstreamTLS, func(*tls.Config, string) {}, cfg.Upstream.IdleTimeout)
 	}
-	p.directory.Configure(cfg.Upstream)
+	p.catalogs.Configure(cfg.Upstream)
 	p.guard.Configure(cfg)
-	p.limiter.Configure(cfg.Limits)
-	p.seats.Resize(cfg.Limits.InFlight)
+	p.limits.configure(cfg.Limits)
+	p.reporter.configure(cfg.Log)
+	next.handler = p.newHandler(cfg, next.transport)
 	p.current.Store(next)
+	if last != nil && last.transport != next.transport {
+		last.transport.Close()
+	}
 }
 
 // Close awaits the logins in flight, and stops. The store stays open.

@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -11,8 +12,25 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/metrics"
 )
+
+// Finished is a request that has ended.
+type Finished struct {
+	*request.Description
+	Request *http.Request
+	Status  int
+	Header  http.Header // the answer's
+	// Error is set if the proxy answered itself.
+	Error *apierror.Error
+}
+
+// Observer is told of each request, on the request's own goroutine.
+type Observer interface {
+	Finished(Finished)
+}
 
 // Summary is what a Proxy has done so far.
 type Summary struct {
@@ -27,55 +45,88 @@ type Summary struct {
 	LoginsKept int64
 }
 
-type totals struct {
+// Summary returns the totals.
+func (p *Proxy) Summary() Summary {
+	r := p.reporter
+	return Summary{r.requests.Load(), r.paced.Load(), time.Duration(r.waited.Load()), r.absorbed.Load(), r.refused.Load(), r.loginsKept.Load()}
+}
+
+// reporter counts and logs requests.
+type reporter struct {
+	metrics   *metrics.Metrics
+	observer  Observer
+	accessLog *slog.Logger
+	logAccess atomic.Bool
+
 	requests, paced, waited, absorbed, refused, loginsKept atomic.Int64
 }
 
-// Summary returns the totals.
-func (p *Proxy) Summary() Summary {
-	t := &p.totals
-	return Summary{t.requests.Load(), t.paced.Load(), time.Duration(t.waited.Load()), t.absorbed.Load(), t.refused.Load(), t.loginsKept.Load()}
+func newReporter(m *metrics.Metrics, accessLog io.Writer, observer Observer) *reporter {
+	return &reporter{metrics: m, observer: observer, accessLog: slog.New(slog.NewJSONHandler(accessLog, nil))}
 }
 
-func (x *exchange) refused(refusal *apierror.Error) {
-	x.metrics.Refusals.WithLabelValues(refusal.Reason).Inc()
-	if refusal.Reason == metrics.ReasonLockout {
-		x.totals.loginsKept.Add(1)
-		return
+func (r *reporter) configure(cfg config.Log) { r.logAccess.Store(cfg.Access) }
+
+// started is called before the request is described.
+func (r *reporter) started(*request.Description) { r.metrics.InFlight.Inc() }
+
+func (r *reporter) finished(f Finished) {
+	took, held := time.Since(f.Arrived), f.Trace.Held.Total()
+	r.metrics.InFlight.Dec()
+	if f.Error != nil && f.Error.Reason != "" {
+		r.countRefusal(f)
 	}
-	x.totals.refused.Add(1)
-	if refusal.Status == http.StatusTooManyRequests {
-		x.metrics.Paced(x.payer(), "refused")
+	r.metrics.Request(f.Service(), f.Method, f.Status, took)
+	r.requests.Add(1)
+	r.absorbed.Add(int64(f.Trace.Retries.Load()))
+	if held > 0 {
+		r.metrics.HoldSeconds.WithLabelValues(f.Service()).Observe(held.Seconds())
+		r.metrics.Paced(payer(f.Description), "held")
+		r.paced.Add(1)
+		r.waited.Add(int64(held))
+	}
+	if r.logAccess.Load() {
+		r.log(f, took)
+	}
+	if r.observer != nil {
+		r.observer.Finished(f)
 	}
 }
 
-// report counts and logs a finished request.
-func (x *exchange) report() {
-	took := time.Since(x.start)
-	x.metrics.Request(x.service(), x.Method, x.status, took)
-	x.totals.requests.Add(1)
-	if x.waited > 0 {
-		x.metrics.HoldSeconds.WithLabelValues(x.service()).Observe(x.waited.Seconds())
-		x.metrics.Paced(x.payer(), "held")
-		x.totals.paced.Add(1)
-		x.totals.waited.Add(int64(x.waited))
-	}
-	if !x.Log.Access {
+func (r *reporter) countRefusal(f Finished) {
+	r.metrics.Refusals.WithLabelValues(f.Error.Reason).Inc()
+	if f.Error.Reason == metrics.ReasonLockout {
+		r.loginsKept.Add(1)
 		return
 	}
-	answer := x.w.Header()
-	x.accessLog.LogAttrs(context.Background(), slog.LevelInfo, "request",
-		slog.String("method", x.Method),
-		slog.String("path", loggedPath(x.path)),
-		slog.Int("status", x.status),
+	r.refused.Add(1)
+	if f.Error.Status == http.StatusTooManyRequests {
+		r.metrics.Paced(payer(f.Description), "refused")
+	}
+}
+
+// payer is the name of the user whose bucket the request draws on, if any.
+func payer(d *request.Description) string {
+	if _, verified := d.Owner(); !verified {
+		return ""
+	}
+	return d.Identity.User.String()
+}
+
+func (r *reporter) log(f Finished, took time.Duration) {
+	identity := cmp.Or(f.Trace.LoggedIn.Load(), f.Identity)
+	r.accessLog.LogAttrs(context.Background(), slog.LevelInfo, "request",
+		slog.String("method", f.Method),
+		slog.String("path", loggedPath(f.Path)),
+		slog.Int("status", f.Status),
 		slog.Float64("duration", took.Seconds()),
-		slog.Float64("wait", x.waited.Seconds()),
-		slog.String("user", x.Identity.User.String()),
-		slog.String("project", x.Identity.Project.String()),
-		slog.String("service", x.service()),
-		slog.String("address", x.Address),
-		slog.String("request_id", cmp.Or(answer.Get("X-Openstack-Request-Id"), answer.Get("X-Compute-Request-Id"), answer.Get("X-Trans-Id"))),
-		slog.String("traceparent", x.r.Header.Get("Traceparent")),
+		slog.Float64("wait", f.Trace.Held.Total().Seconds()),
+		slog.String("user", identity.User.String()),
+		slog.String("project", identity.Project.String()),
+		slog.String("service", f.Service()),
+		slog.String("address", f.Address),
+		slog.String("request_id", cmp.Or(f.Header.Get("X-Openstack-Request-Id"), f.Header.Get("X-Compute-Request-Id"), f.Header.Get("X-Trans-Id"))),
+		slog.String("traceparent", f.Request.Header.Get("Traceparent")),
 	)
 }
 

@@ -3,39 +3,96 @@ package proxy
 import (
 	"crypto/tls"
 	"errors"
-	"math/rand/v2"
+	"io"
 	"net/http"
 	"sync"
 	"time"
 
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/backoff"
+	"github.com/osproxy/osproxy/internal/core/limit"
+	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
 const (
 	maxRetries = 4
-	// Each pause is between half of and all of this, doubled for each failure so far.
-	firstPause = 400 * time.Millisecond
 	// An upstream gets one retry for every ten requests that succeed, and a reserve.
 	retryReserve     = 20
 	requestsPerRetry = 10
 )
 
-// retryAfter says whether, and after what pause, a trip may be sent again.
-func (t *trip) retryAfter(failures int, resp *http.Response, err error) (time.Duration, bool) {
-	failed := err != nil || resp.StatusCode >= http.StatusBadGateway && resp.StatusCode <= http.StatusGatewayTimeout
-	if !failed {
-		t.x.retries.earn(t.route.Site.ID)
-		return 0, false
+var retryPauses = backoff.Exponential{First: 400 * time.Millisecond, Max: 4 * time.Second}
+
+// retry outlasts the cloud's throttling and its brief failures, until the deadline.
+func (l *limits) retry(next http.RoundTripper) http.RoundTripper {
+	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
+		d := request.From(req.Context())
+		for failures := 0; ; {
+			resp, err := next.RoundTrip(req)
+			var reason string
+			switch {
+			case err == nil && isThrottled(resp):
+				if !mayResendThrottled(req, resp, d.Deadline) {
+					return resp, nil
+				}
+				reason = "throttled" // the next stage does the waiting
+			case err != nil || isGatewayFailure(resp):
+				if failures >= maxRetries || !mayResendFailed(req, err) || !l.pauseBeforeRetry(req, failures) {
+					return resp, err
+				}
+				failures++
+				reason = "failure"
+			default:
+				l.retries.earn(d.Route.Site.ID)
+				return resp, nil
+			}
+			discard(resp)
+			l.metrics.Retries.WithLabelValues(d.Service(), reason).Inc()
+			d.Trace.Retries.Add(1)
+		}
+	})
+}
+
+func isThrottled(resp *http.Response) bool {
+	_, throttled := limit.Pushback(resp)
+	return throttled
+}
+
+func isGatewayFailure(resp *http.Response) bool {
+	return resp.StatusCode >= http.StatusBadGateway && resp.StatusCode <= http.StatusGatewayTimeout
+}
+
+func mayResendThrottled(req *http.Request, resp *http.Response, deadline time.Time) bool {
+	delay, _ := limit.Pushback(resp)
+	harmless := transport.IsRead(req.Method) || limit.Unprocessed(resp)
+	return harmless && request.CanResend(req) && delay <= time.Until(deadline)
+}
+
+func mayResendFailed(req *http.Request, err error) bool {
+	_, refused := errors.AsType[*apierror.Error](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if refused || untrusted || req.Context().Err() != nil {
+		return false
 	}
-	var untrusted *tls.CertificateVerificationError
 	// A write that may have arrived is never repeated.
-	safe := errors.Is(err, transport.ErrUnsent) || transport.IsRead(t.request.Method) && t.upload == nil
-	if !safe || errors.As(err, &untrusted) || failures >= maxRetries || t.request.Context().Err() != nil {
-		return 0, false
+	return errors.Is(err, transport.ErrUnsent) || transport.IsRead(req.Method) && request.CanResend(req)
+}
+
+// pauseBeforeRetry reports whether there was the time and the budget for one.
+func (l *limits) pauseBeforeRetry(req *http.Request, failures int) bool {
+	d, pause := request.From(req.Context()), retryPauses.Jittered(failures)
+	return pause < time.Until(d.Deadline) && l.retries.spend(d.Route.Site.ID) && l.sleep(req.Context(), pause) == nil
+}
+
+func discard(resp *http.Response) {
+	if resp == nil {
+		return
 	}
-	pause := firstPause << failures
-	pause -= rand.N(pause / 2)
-	return pause, pause < time.Until(t.x.deadline) && t.x.retries.spend(t.route.Site.ID)
+	if resp.ContentLength >= 0 {
+		_, _ = io.CopyN(io.Discard, resp.Body, 4<<10) // a short one leaves its connection fit for reuse
+	}
+	_ = resp.Body.Close()
 }
 
 // retryBudgets keep retries from adding to an outage. The zero value is ready.

@@ -55,6 +55,7 @@ type rig struct {
 	proxy    *proxy.Proxy
 	registry *prometheus.Registry
 	log      *transcript
+	keepURLs bool
 	bob      string
 	token    string
 	// catalog has the proxy's URL of each service, as of the last login.
@@ -93,7 +94,7 @@ func (r *rig) start() {
 	must(r, err)
 	r.registry = prometheus.NewRegistry()
 	p, err := proxy.New(proxy.Options{
-		Config: r.config, UpstreamTLS: r.cloud.TLSConfig(), Store: st,
+		Config: r.config, UpstreamTLS: r.cloud.TLSConfig(), Store: st, KeepURLs: r.keepURLs,
 		Metrics: metrics.New(r.registry), Log: slog.New(slog.NewTextHandler(r.log, nil)), AccessLog: r.log,
 	})
 	must(r, err)

@@ -1,23 +1,22 @@
 package fix
 
 import (
-	"context"
-	"math/rand/v2"
+	"errors"
 	"net/http"
 	"regexp"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/backoff"
 	"github.com/osproxy/osproxy/internal/core/config"
 )
 
-const (
-	firstPause   = 500 * time.Millisecond
-	longestPause = 2 * time.Second
-	// maxConflict leaves room for NetworkInUse, which lists the id of every port.
-	maxConflict = 256 << 10
-)
+// maxConflict leaves room for NetworkInUse, which lists the id of every port.
+const maxConflict = 256 << 10
+
+var deletePauses = backoff.Exponential{First: 500 * time.Millisecond, Max: 2 * time.Second}
 
 var portHolderPath = regexp.MustCompile(`/v2\.0/(security[-_]groups|subnets|networks)/[^/]+/?$`)
 
@@ -28,20 +27,22 @@ func deletesPortHolder(call Call) bool {
 
 // outwaitPorts repeats a delete for as long as ports are in its way and the deadline allows.
 func (s *Set) outwaitPorts(call Call, send func() (*http.Response, error)) (*http.Response, error) {
-	ctx := call.Request.Context()
 	answer, err := send()
-	for ceiling := firstPause; err == nil && isInUse(answer); ceiling = min(2*ceiling, longestPause) {
-		pause := ceiling/2 + rand.N(ceiling/2)
+	for repeats := 0; err == nil && isInUse(answer); repeats++ {
+		pause := deletePauses.Jittered(repeats)
 		if pause >= time.Until(call.Deadline) {
 			break
 		}
-		_ = answer.Body.Close()
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+		conflict := answer
+		answer, err = nil, call.Hold(pause)
+		if err == nil {
+			answer, err = send()
 		}
-		if answer, err = send(); err == nil && answer.StatusCode/100 == 2 {
+		if refusal, ok := errors.AsType[*apierror.Error](err); ok && refusal.Status == http.StatusTooManyRequests {
+			return conflict, nil // the client asked for one delete, and that one was within its limits
+		}
+		_ = conflict.Body.Close()
+		if err == nil && answer.StatusCode/100 == 2 {
 			s.count(config.DeleteInUse)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/osproxy/osproxy/internal/core/apierror"
 	"github.com/osproxy/osproxy/internal/core/config"
 )
 
@@ -80,16 +81,30 @@ func TestOtherConflictsPassAtOnce(t *testing.T) {
 
 func TestADeleteStopsWithItsClient(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithCancel(t.Context())
 		call, sent := newCall("network", "DELETE", "/v2.0/networks/1"), 0
-		call.Request = call.Request.WithContext(ctx)
-		time.AfterFunc(time.Millisecond, cancel)
+		call.Hold = func(time.Duration) error { return context.Canceled }
 		_, err := newBench("", nil, config.DeleteInUse).Do(call, func() (*http.Response, error) {
 			sent++
 			return reply(409, conflict("NetworkInUse")), nil
 		})
 		if !errors.Is(err, context.Canceled) || sent != 1 {
 			t.Errorf("%v after %d requests", err, sent)
+		}
+	})
+}
+
+func TestARepeatPastTheLimitsLeavesTheCloudsOwnAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sent := 0
+		answer, err := newBench("", nil, config.DeleteInUse).Do(newCall("network", "DELETE", "/v2.0/networks/1"), func() (*http.Response, error) {
+			if sent++; sent > 1 {
+				return nil, apierror.New(http.StatusTooManyRequests, "rate", "slow down")
+			}
+			return reply(409, conflict("NetworkInUse")), nil
+		})
+		must(t, err)
+		if body := drain(t, answer); body != conflict("NetworkInUse") || sent != 2 {
+			t.Errorf("%s after %d requests", body, sent)
 		}
 	})
 }

@@ -29,6 +29,8 @@ type Call struct {
 	UserID, ProjectID string
 	// Deadline is the end of max_wait.
 	Deadline time.Time
+	// Hold keeps the request waiting for a while. It fails if the client leaves, or if too many are held.
+	Hold func(time.Duration) error
 }
 
 // Set is the fixes that are turned on.
@@ -47,17 +49,27 @@ func New(cfg *config.Config, st store.Store, m *metrics.Metrics, log *slog.Logge
 	return &Set{enabled: cfg.Fixes, vault: newVault(st, cfg.StateDir), metrics: m, log: log}
 }
 
+// Concerns reports whether a fix that is turned on acts on the call.
+func (s *Set) Concerns(call Call) bool { return s.find(call) != nil }
+
 // Do sends the call, through the fix that concerns it, if any. send's answers must not be compressed.
 func (s *Set) Do(call Call, send func() (*http.Response, error)) (*http.Response, error) {
-	switch {
-	case s.has(config.DeleteInUse) && deletesPortHolder(call):
-		return s.outwaitPorts(call, send)
-	case s.has(config.PortOrder) && returnsPorts(call):
-		return s.orderPorts(send)
-	case s.has(config.Kubeconfig) && readsKubeconfig(call):
-		return s.keepKubeconfig(call, send)
+	if apply := s.find(call); apply != nil {
+		return apply(call, send)
 	}
 	return send()
+}
+
+func (s *Set) find(call Call) func(Call, func() (*http.Response, error)) (*http.Response, error) {
+	switch {
+	case s.has(config.DeleteInUse) && deletesPortHolder(call):
+		return s.outwaitPorts
+	case s.has(config.PortOrder) && returnsPorts(call):
+		return s.orderPorts
+	case s.has(config.Kubeconfig) && readsKubeconfig(call):
+		return s.keepKubeconfig
+	}
+	return nil
 }
 
 func (s *Set) has(name config.Fix) bool { return slices.Contains(s.enabled, name) }
@@ -91,3 +103,6 @@ func readFrom(answer *http.Response, content io.Reader) {
 type failedReader struct{ err error }
 
 func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
+
+// None reports whether every fix is turned off.
+func (s *Set) None() bool { return len(s.enabled) == 0 }

@@ -65,6 +65,10 @@ func newCall(service, method, path string) fix.Call {
 	return fix.Call{
 		Request: request, Replayable: true,
 		Service: service, UserID: "alice", ProjectID: "demo", Deadline: time.Now().Add(25 * time.Second),
+		Hold: func(pause time.Duration) error {
+			time.Sleep(pause)
+			return nil
+		},
 	}
 }
 

@@ -29,7 +29,7 @@ func returnsPorts(call Call) bool {
 	return call.Service == "network" && portsPath.MatchString(call.Request.URL.Path)
 }
 
-func (s *Set) orderPorts(send func() (*http.Response, error)) (*http.Response, error) {
+func (s *Set) orderPorts(_ Call, send func() (*http.Response, error)) (*http.Response, error) {
 	answer, err := send()
 	if err == nil && answer.StatusCode/100 == 2 {
 		input := &recorder{source: answer.Body}

@@ -2,12 +2,15 @@ package transport
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"math"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 )
 
@@ -24,17 +27,18 @@ type conn struct {
 	origin    origin
 	socket    net.Conn
 	stream    net.Conn // socket, under TLS
+	forwarder *url.URL // the HTTP_PROXY at the other end, if any
 	in        *bufio.Reader
 	out       *bufio.Writer
 	close     func()
 	readable  int64 // bytes, before the headers are too long
-	silence   Silence
+	idle      IdleDeadline
 	idleSince time.Time
 }
 
 func newConn(pool *Transport, to origin, socket, stream net.Conn) *conn {
 	c := &conn{pool: pool, origin: to, socket: socket, stream: stream}
-	c.silence.Limit, c.silence.SetDeadline = pool.silence, socket.SetDeadline
+	c.idle.Timeout, c.idle.Set = pool.idleTimeout, socket.SetDeadline
 	c.close = func() { _ = socket.Close() }
 	c.in, c.out = bufio.NewReader(c), bufio.NewWriter(c)
 	return c
@@ -44,14 +48,14 @@ func (c *conn) Read(p []byte) (int, error) {
 	if c.readable <= 0 {
 		return 0, errHeaderTooLong
 	}
-	c.silence.Renew()
+	c.idle.Renew()
 	n, err := c.stream.Read(p)
 	c.readable -= int64(n)
 	return n, err
 }
 
 func (c *conn) Write(p []byte) (int, error) {
-	c.silence.Renew()
+	c.idle.Renew()
 	return c.stream.Write(p)
 }
 
@@ -86,6 +90,9 @@ func (c *conn) roundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (c *conn) write(req *http.Request) error {
+	if c.forwarder != nil {
+		req = forwarded(req, c.forwarder)
+	}
 	if err := req.Write(c.out); err != nil {
 		return err
 	}
@@ -148,4 +155,48 @@ func (a *answer) release(whole bool) {
 	} else {
 		a.conn.close()
 	}
+}
+
+func (t *Transport) dial(ctx context.Context, target *url.URL) (*conn, error) {
+	via, err := t.proxyFor(&http.Request{URL: target})
+	if err != nil {
+		return nil, err
+	}
+	to := origin{target.Scheme, target.Host}
+	// Proxies often allow CONNECT to port 443 alone, so plain HTTP is forwarded, not tunnelled.
+	if via != nil && isWebProxy(via) && target.Scheme == "http" {
+		socket, err := dialProxy(ctx, via, t.tls)
+		if err != nil {
+			return nil, err
+		}
+		c := newConn(t, to, socket, socket)
+		c.forwarder = via
+		return c, nil
+	}
+	socket, err := dialVia(ctx, target, via, t.tls)
+	if err != nil {
+		return nil, err
+	}
+	if target.Scheme == "http" {
+		return newConn(t, to, socket, socket), nil
+	}
+	settings := t.tls.Clone()
+	settings.ServerName = target.Hostname()
+	t.pin(settings, target.Host)
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	stream := tls.Client(socket, settings)
+	if err := stream.HandshakeContext(ctx); err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return newConn(t, to, socket, stream), nil
+}
+
+// forwarded is a request as an HTTP_PROXY takes it: with its whole URL, and the proxy's password.
+func forwarded(req *http.Request, via *url.URL) *http.Request {
+	req = req.Clone(req.Context())
+	req.URL.Opaque = "//" + req.URL.Host + cmp.Or(req.URL.Opaque, req.URL.EscapedPath())
+	authorise(req.Header, via)
+	return req
 }

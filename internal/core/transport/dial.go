@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -17,80 +19,81 @@ import (
 
 const dialTimeout = 10 * time.Second
 
-func (t *Transport) dial(ctx context.Context, target *url.URL) (*conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
+// Dial returns a raw connection to target's host, through the HTTPS_PROXY of this process if that applies.
+func Dial(ctx context.Context, target *url.URL) (net.Conn, error) {
 	via, err := http.ProxyFromEnvironment(&http.Request{URL: target})
 	if err != nil {
 		return nil, err
 	}
-	socket, stream, err := t.reach(ctx, address(target), via)
-	if err != nil {
-		return nil, err
-	}
-	if stream, err = t.secure(ctx, stream, target); err != nil {
-		_ = socket.Close()
-		return nil, err
-	}
-	return newConn(t, origin{target.Scheme, target.Host}, socket, stream), nil
+	return dialVia(ctx, target, via, &tls.Config{})
 }
 
-// reach connects to address, through HTTPS_PROXY if via is set.
-func (t *Transport) reach(ctx context.Context, to string, via *url.URL) (socket, stream net.Conn, err error) {
-	var dialer proxy.ContextDialer = &net.Dialer{}
+// dialVia connects to target's host. via may be nil, and proxyTLS is for a via that is https.
+func dialVia(ctx context.Context, target, via *url.URL, proxyTLS *tls.Config) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
 	switch {
 	case via == nil:
-	case via.Scheme == "http" || via.Scheme == "https":
-		if socket, err = dialer.DialContext(ctx, "tcp", address(via)); err != nil {
-			return nil, nil, err
-		}
-		if stream, err = t.tunnel(ctx, socket, to, via); err != nil {
-			_ = socket.Close()
-		}
-		return socket, stream, err
-	default:
+		return new(net.Dialer).DialContext(ctx, "tcp", address(target))
+	case !isWebProxy(via):
 		socks, err := proxy.FromURL(via, proxy.Direct)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		dialer = socks.(proxy.ContextDialer)
+		return socks.(proxy.ContextDialer).DialContext(ctx, "tcp", address(target))
 	}
-	socket, err = dialer.DialContext(ctx, "tcp", to)
-	return socket, socket, err
-}
-
-func (t *Transport) tunnel(ctx context.Context, socket net.Conn, to string, via *url.URL) (net.Conn, error) {
-	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	stream, err := t.secure(ctx, socket, via)
+	conn, err := dialProxy(ctx, via, proxyTLS)
 	if err != nil {
 		return nil, err
 	}
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: to}, Host: to, Header: http.Header{}}
-	if via.User != nil {
-		password, _ := via.User.Password()
-		req.SetBasicAuth(via.User.Username(), password)
-		req.Header = http.Header{"Proxy-Authorization": req.Header["Authorization"]}
-	}
-	if err := req.Write(stream); err != nil {
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if err := connect(conn, address(target), via); err != nil {
+		_ = conn.Close()
 		return nil, err
 	}
-	resp, err := http.ReadResponse(bufio.NewReader(stream), req) // the body is the tunnel, so it stays open
-	if err == nil && resp.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the proxy %s answered %d", via.Host, resp.StatusCode)
-	}
-	return stream, err
+	return conn, nil
 }
 
-// secure adds verified TLS to a connection to an https URL.
-func (t *Transport) secure(ctx context.Context, stream net.Conn, to *url.URL) (net.Conn, error) {
-	if to.Scheme != "https" {
-		return stream, nil
+func isWebProxy(via *url.URL) bool { return via.Scheme == "http" || via.Scheme == "https" }
+
+func dialProxy(ctx context.Context, via *url.URL, proxyTLS *tls.Config) (net.Conn, error) {
+	dialer := &net.Dialer{Timeout: dialTimeout}
+	if via.Scheme == "https" {
+		return (&tls.Dialer{NetDialer: dialer, Config: proxyTLS}).DialContext(ctx, "tcp", address(via))
 	}
-	settings := t.tls.Clone()
-	settings.ServerName = to.Hostname()
-	secured := tls.Client(stream, settings)
-	return secured, secured.HandshakeContext(ctx)
+	return dialer.DialContext(ctx, "tcp", address(via))
 }
+
+// connect asks a proxy for a tunnel.
+func connect(conn net.Conn, to string, via *url.URL) error {
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: to}, Host: to, Header: http.Header{}}
+	authorise(req.Header, via)
+	if err := req.Write(conn); err != nil {
+		return err
+	}
+	resp, err := http.ReadResponse(bufio.NewReader(byteReader{conn}), req) // the body is the tunnel, so it stays open
+	if err != nil {
+		return err
+	}
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("the proxy %s answered %d", via.Host, resp.StatusCode)
+	}
+	return nil
+}
+
+// authorise adds the password in a proxy's URL, if it has one.
+func authorise(header http.Header, via *url.URL) {
+	if via.User == nil {
+		return
+	}
+	password, _ := via.User.Password()
+	header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
+}
+
+// byteReader keeps a buffer from taking the first bytes of a tunnel along with the proxy's answer.
+type byteReader struct{ io.Reader }
+
+func (r byteReader) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(1, len(p))]) }
 
 func address(u *url.URL) string {
 	return net.JoinHostPort(u.Hostname(), urls.PortOf(u))

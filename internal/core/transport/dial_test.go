@@ -2,14 +2,12 @@ package transport
 
 import (
 	"bufio"
-	"crypto/tls"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 )
 
 func TestAnOutboundProxyIsAskedForATunnel(t *testing.T) {
@@ -25,22 +23,22 @@ func TestAnOutboundProxyIsAskedForATunnel(t *testing.T) {
 		_, _ = io.WriteString(conn, r.RequestURI+" "+line)
 	}))
 	defer outbound.Close()
-	transport := New(&tls.Config{MinVersion: tls.VersionTLS12}, time.Minute)
+	target := &url.URL{Scheme: "https", Host: "cloud.test"}
 	via, _ := url.Parse(outbound.URL)
 
 	via.User = url.UserPassword("a", "secret")
-	socket, stream, err := transport.reach(t.Context(), "cloud.test:443", via)
+	stream, err := dialVia(t.Context(), target, via, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer socket.Close()
+	defer stream.Close()
 	_, _ = io.WriteString(stream, "hello\n")
 	if echo, _ := bufio.NewReader(stream).ReadString('\n'); echo != "cloud.test:443 hello\n" {
 		t.Errorf("the tunnel gave %q", echo)
 	}
 
 	via.User = url.UserPassword("a", "wrong")
-	if _, _, err := transport.reach(t.Context(), "cloud.test:443", via); err == nil || !strings.Contains(err.Error(), "407") || strings.Contains(err.Error(), "wrong") {
+	if _, err := dialVia(t.Context(), target, via, nil); err == nil || !strings.Contains(err.Error(), "407") || strings.Contains(err.Error(), "wrong") {
 		t.Errorf("got %v", err)
 	}
 }

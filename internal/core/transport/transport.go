@@ -8,7 +8,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"sync"
@@ -31,20 +33,24 @@ type origin struct{ scheme, authority string }
 // Transport is an http.RoundTripper. A request with GetBody is taken to be in
 // memory; any other body is streamed while the answer is awaited.
 type Transport struct {
-	tls     *tls.Config
-	silence time.Duration
+	tls         *tls.Config
+	pin         Pinner
+	proxyFor    func(*http.Request) (*url.URL, error)
+	idleTimeout time.Duration
 
 	mu     sync.Mutex
 	idle   map[origin][]*conn // oldest first
 	closed bool
 }
 
+// Pinner may change how the certificate of one host, with its port if that is not the default, is verified.
+type Pinner func(settings *tls.Config, host string)
+
 // New returns a Transport that gives up on an upstream that is silent for so long.
-func New(config *tls.Config, silence time.Duration) *Transport {
+func New(config *tls.Config, pin Pinner, idleTimeout time.Duration) *Transport {
 	config = config.Clone()
 	config.NextProtos = []string{"http/1.1"}
-	config.ClientSessionCache = tls.NewLRUClientSessionCache(0)
-	return &Transport{tls: config, silence: silence, idle: map[origin][]*conn{}}
+	return &Transport{tls: config, pin: pin, proxyFor: http.ProxyFromEnvironment, idleTimeout: idleTimeout, idle: map[origin][]*conn{}}
 }
 
 // IsRead reports whether a request may be repeated whatever became of it.
@@ -58,6 +64,10 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	repeatable := IsRead(req.Method) && req.Body == nil
 	if c := t.take(to, repeatable); c != nil {
 		resp, err := c.roundTrip(req)
+		if repeatable && err == nil && resp.StatusCode == http.StatusRequestTimeout {
+			_ = resp.Body.Close() // some servers say so as they close an idle connection
+			err = net.ErrClosed
+		}
 		if err == nil || !repeatable || errors.Is(err, os.ErrDeadlineExceeded) || req.Context().Err() != nil {
 			return resp, err
 		}

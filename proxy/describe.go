@@ -1,0 +1,81 @@
+package proxy
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/osproxy/osproxy/auth"
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/catalog"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/metrics"
+)
+
+// maxShortWait is for logins and object storage, whose clients give up at 10 s.
+const maxShortWait = 8 * time.Second
+
+// describer works out a request's description. Nothing else writes to one.
+type describer struct {
+	addressing addressing
+	identifier *identifier
+	logins     *loginReader
+	maxWait    time.Duration
+}
+
+// addressing is how clients name the cloud: by the proxy's URLs, or by the cloud's own.
+type addressing interface {
+	// locate fills in the client's address, the path and the proxy's URL.
+	locate(d *request.Description, r *http.Request) error
+	// route finds where the request goes.
+	route(d *request.Description, r *http.Request) (catalog.Route, error)
+}
+
+func (p *Proxy) newDescriber(cfg *config.Config, transport http.RoundTripper) *describer {
+	identifier := &identifier{tokens: p.tokens, catalogs: p.catalogs, limits: p.limits, transport: transport, noLookups: p.options.NoTokenLookups}
+	var addressing addressing = &proxyURLs{
+		publicURL: cfg.PublicURL, trustedProxies: cfg.TrustedProxies, catalogs: p.catalogs, identifier: identifier,
+	}
+	if p.options.KeepURLs {
+		addressing = cloudURLs{p.catalogs}
+	}
+	return &describer{addressing, identifier, &loginReader{guard: p.guard, catalogs: p.catalogs}, cfg.Limits.MaxWait}
+}
+
+// describe fills in d. After an error, d says as much as had been found.
+func (s *describer) describe(d *request.Description, r *http.Request, body *requestBody) error {
+	dropHopHeaders(r.Header)
+	d.UserAgent = r.UserAgent()
+	if err := s.addressing.locate(d, r); err != nil {
+		return err
+	}
+	d.Token = auth.TokenOf(r.Header)
+	d.Identity = s.identifier.identify(d, r)
+	route, err := s.addressing.route(d, r)
+	if err != nil {
+		return err
+	}
+	d.Route = route
+	if err := s.logins.describe(d, r, body); err != nil {
+		return err
+	}
+	objects := d.Route.Endpoint.HoldsObjects()
+	d.Discovery = !objects && transport.IsRead(d.Method) && isVersionDocument(d.Route.Local())
+	maxWait := s.maxWait
+	if objects || d.Login != nil {
+		maxWait = min(maxWait, maxShortWait)
+	}
+	d.Deadline = d.Arrived.Add(maxWait)
+	return nil
+}
+
+func isVersionDocument(path string) bool {
+	segment := strings.TrimPrefix(path, "/")
+	return segment == "" || !strings.Contains(segment, "/") && catalog.IsVersion(segment)
+}
+
+func badRequest(format string, args ...any) *apierror.Error {
+	return apierror.New(http.StatusBadRequest, metrics.ReasonInvalid, format, args...)
+}

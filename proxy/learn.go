@@ -1,0 +1,50 @@
+package proxy
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/osproxy/osproxy/auth"
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/catalog"
+	"github.com/osproxy/osproxy/internal/core/request"
+)
+
+// learnGrants notes the token and the catalog in Keystone's answer, before the client can use them.
+func learnGrants(catalogs *catalogs, tokens *auth.Tokens) stage {
+	return func(next http.RoundTripper) http.RoundTripper {
+		return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
+			d := request.From(req.Context())
+			if !grantsTokens(d.Route) || req.Method == http.MethodHead {
+				return next.RoundTrip(req)
+			}
+			delete(req.Header, "Accept-Encoding")
+			resp, err := next.RoundTrip(req)
+			if err != nil || resp.StatusCode/100 != 2 {
+				return resp, err
+			}
+			document, err := readDocument(resp)
+			if err != nil {
+				return nil, err
+			}
+			grant, _ := keystone.ReadGrant(document.Data) // what cannot be read is not learnt
+			catalogs.learn(req.Context(), grant)
+			tokens.Learn(resp.Header.Get("X-Subject-Token"), grant)
+			tokens.Learn(grant.Token, grant)
+			if d.Login != nil {
+				d.Trace.LoggedIn.Store(new(grant.Identity))
+			}
+			return resp, nil
+		})
+	}
+}
+
+// grantsTokens reports whether the answer on a route may hold a token or a catalog.
+func grantsTokens(route catalog.Route) bool {
+	if route.Endpoint.Type != catalog.Identity {
+		return false
+	}
+	path := route.Local()
+	federated := strings.HasPrefix(path, "/v3/OS-FEDERATION/") && strings.HasSuffix(path, "/auth")
+	return federated || strings.HasSuffix(path, "tokens") || path == "/v3/auth/catalog" || strings.HasPrefix(path, "/v2.0/tokens/")
+}

@@ -1,0 +1,79 @@
+package proxy
+
+import (
+	"io"
+	"net/http"
+
+	"github.com/osproxy/osproxy/internal/core/buffer"
+	"github.com/osproxy/osproxy/internal/core/links"
+)
+
+// rewriteBody passes a response's body through the rewriter: at once if it is in memory, else as it is read.
+func rewriteBody(resp *http.Response, rewriter links.Rewriter) (*http.Response, error) {
+	if whole, ok := resp.Body.(*buffer.Body); ok {
+		defer whole.Close()
+		rewritten := buffer.Get()
+		rewritten.Data, _ = rewriter.Append(rewritten.Data, whole.Data, true)
+		rewritten.SetIn(resp)
+		return resp, nil
+	}
+	delete(resp.Header, "Content-Length")
+	resp.ContentLength = -1
+	stream := &rewritingReader{source: resp.Body, closer: resp.Body, rewriter: rewriter, in: buffer.Get(), out: buffer.Get()}
+	resp.Body = stream
+	if isGzipped(resp.Header) {
+		plain, err := gunzip(stream.source)
+		if err != nil {
+			_ = stream.Close()
+			return nil, err
+		}
+		stream.source = plain
+		resp.Body = newDeflater(stream)
+	}
+	return resp, nil
+}
+
+// rewritingReader rewrites a document as it arrives.
+type rewritingReader struct {
+	source   io.Reader
+	closer   io.Closer
+	rewriter links.Rewriter
+	in, out  *buffer.Body // in holds what the rewriter has left unread
+	ready    []byte       // the part of out that has not been read
+	err      error        // of source
+}
+
+func (r *rewritingReader) Read(p []byte) (int, error) {
+	for len(r.ready) == 0 && r.err == nil {
+		chunk := r.fill()
+		rewritten, unread := r.rewriter.Append(r.out.Data[:0], chunk, r.err == io.EOF)
+		r.out.Data, r.ready = rewritten, rewritten
+		r.in.Data = append(chunk[:0], unread...)
+	}
+	n := copy(p, r.ready)
+	r.ready = r.ready[n:]
+	if len(r.ready) == 0 {
+		return n, r.err
+	}
+	return n, nil
+}
+
+// fill reads on while full TLS records arrive: more is coming then, and a few
+// large writes cost less than many small ones.
+func (r *rewritingReader) fill() []byte {
+	chunk := r.in.Data
+	for {
+		var n int
+		n, r.err = r.source.Read(chunk[len(chunk):buffer.Size])
+		chunk = chunk[:len(chunk)+n]
+		if r.err != nil || n < fullRecord || len(chunk)+fullRecord > buffer.Size {
+			return chunk
+		}
+	}
+}
+
+func (r *rewritingReader) Close() error {
+	_ = r.in.Close() // they are memory
+	_ = r.out.Close()
+	return r.closer.Close()
+}
