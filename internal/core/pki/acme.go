@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/crypto/acme"
 	"golang.org/x/crypto/acme/autocert"
 
+	"github.com/osproxy/osproxy/internal/core/backoff"
 	"github.com/osproxy/osproxy/internal/core/config"
 )
 
@@ -50,43 +52,45 @@ func (s *Server) useACME(ctx context.Context, cfg *config.Config) error {
 		}
 		return nil, errors.New("the ACME directory has not issued a certificate yet")
 	}
-	s.chores = append(s.chores, func() {
-		var expiries []time.Time
+	s.updates["server"] = func() {
+		var first *x509.Certificate // to expire
 		for i := range issued {
-			if certificate := issued[i].Load(); certificate != nil {
-				expiries = append(expiries, certificate.Leaf.NotAfter)
+			if certificate := issued[i].Load(); certificate != nil && (first == nil || certificate.Leaf.NotAfter.Before(first.NotAfter)) {
+				first = certificate.Leaf
 			}
 		}
-		if len(expiries) > 0 {
-			s.setExpiry("server", slices.MinFunc(expiries, time.Time.Compare))
+		if first != nil {
+			s.report("server", first)
 		}
-	})
+	}
 	for i, name := range names {
 		go s.keepOrdered(ctx, manager, name, &issued[i])
 	}
 	return nil
 }
 
+var orderBackoff = backoff.Exponential{First: 2 * time.Minute, Max: time.Hour}
+
 // keepOrdered gets a certificate for name, and then picks up the manager's renewals.
 func (s *Server) keepOrdered(ctx context.Context, manager *autocert.Manager, name string, issued *atomic.Pointer[tls.Certificate]) {
 	hello := &tls.ClientHelloInfo{ServerName: name, CipherSuites: []uint16{tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256}}
-	for pause := time.Minute; ; {
+	failures := 0
+	for {
 		certificate, err := manager.GetCertificate(hello)
 		if err == nil {
 			if old := issued.Swap(certificate); old == nil || !old.Leaf.Equal(certificate.Leaf) {
 				s.log.Info("serving a certificate from ACME", "name", name, "expires", certificate.Leaf.NotAfter)
 			}
-			// The manager renews in silence, by the time that a third of the life is left or 30 days.
-			if leaf := certificate.Leaf; time.Until(leaf.NotAfter) < min(validity(certificate)/6, 15*day) {
-				err = fmt.Errorf("renewal is overdue, and the certificate expires on %s", leaf.NotAfter.Format(time.RFC3339))
-			}
+			err = checkRenewed(certificate.Leaf)
 		}
+		pause := orderBackoff.Pause(failures)
 		if err != nil {
-			pause = min(2*pause, time.Hour)
+			failures++
 			s.metrics.Reloads.WithLabelValues("certificate", "failure").Inc()
 			s.log.Error("no new certificate from ACME: its server must reach this listener on port 443 of the name", "name", name, "error", err, "retry_in", pause)
 		} else {
-			pause = min(time.Minute, validity(certificate)/12) // soon enough for the shortest-lived
+			failures = 0
+			pause = min(time.Minute, lifetime(certificate.Leaf)/12) // soon enough for the shortest-lived
 		}
 		select {
 		case <-ctx.Done():
@@ -96,8 +100,17 @@ func (s *Server) keepOrdered(ctx context.Context, manager *autocert.Manager, nam
 	}
 }
 
-func validity(certificate *tls.Certificate) time.Duration {
-	return certificate.Leaf.NotAfter.Sub(certificate.Leaf.NotBefore)
+// checkRenewed finds a renewal that failed. The manager reports none, but
+// renews by the time that a third of the lifetime or 30 days are left.
+func checkRenewed(leaf *x509.Certificate) error {
+	if time.Until(leaf.NotAfter) < min(lifetime(leaf)/6, 15*day) {
+		return fmt.Errorf("renewal is overdue, and the certificate expires on %s", leaf.NotAfter.Format(time.RFC3339))
+	}
+	return nil
+}
+
+func lifetime(certificate *x509.Certificate) time.Duration {
+	return certificate.NotAfter.Sub(certificate.NotBefore)
 }
 
 func acmeSettings(cfg *config.Config) (names []string, trust *tls.Config, err error) {

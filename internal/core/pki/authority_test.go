@@ -201,7 +201,7 @@ func TestTheLeafRenews(t *testing.T) {
 		s.stop() // a year of polls would be slow
 		for range 12 {
 			time.Sleep(31 * day)
-			s.doChores(t.Context())
+			s.update()
 			state := must(handshake(s.TLSConfig(), trustingOnly(s.CAFile(), "localhost")))
 			expiry := state.PeerCertificates[0].NotAfter
 			if time.Until(expiry) < 60*day || s.metric("osproxy_certificate_expiry_timestamp_seconds", "server") != float64(expiry.Unix()) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
 // The key file has one of these lines, the CA's chain and its key. So one rename
@@ -40,15 +41,15 @@ func (s *Server) useBuiltIn(cfg *config.Config) error {
 		}
 	}
 	s.caFile = s.folder.caFile()
-	s.setExpiry("ca", ca.signer.Leaf.NotAfter)
+	s.setCA(ca.signer)
+	s.report("ca", ca.signer.Leaf)
 	s.settings.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return ca.Certificate(names...) }
-	renew := func() {
-		if leaf, err := ca.Certificate(names...); err == nil {
-			s.setExpiry("server", leaf.Leaf.NotAfter)
+	s.updates["server"] = func() {
+		if leaf, err := ca.Certificate(names...); err == nil { // a handshake logs the error
+			s.report("server", leaf.Leaf)
 		}
 	}
-	s.chores = append(s.chores, renew)
-	renew()
+	s.update()
 	_, err = ca.Certificate(names...)
 	return err
 }
@@ -63,7 +64,7 @@ func (f folder) openAuthority(cfg *config.Config) (ca *Authority, err error) {
 		if err != nil {
 			return err
 		}
-		return replaceFile(f.caFile(), ca.PEM(), 0o644)
+		return textfile.Write(f.caFile(), ca.PEM(), 0o644)
 	})
 	return ca, err
 }
@@ -111,7 +112,7 @@ func (f folder) createAuthority(cfg *config.Config) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newAuthority(signer), replaceFile(f.keyFile(), append([]byte(intermediateFormat), pair...), 0o600)
+	return newAuthority(signer), textfile.Write(f.keyFile(), append([]byte(intermediateFormat), pair...), 0o600)
 }
 
 // unusable describes a fault of the CA. Replacing it is left to the user, as clients trust it.

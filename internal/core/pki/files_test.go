@@ -110,7 +110,7 @@ func TestPEMAsPeopleSaveIt(t *testing.T) {
 		"annotated":     "Bag Attributes\n    friendlyName: proxy\n" + strings.TrimSpace(clean),
 	} {
 		path := write(t, filepath.Join(t.TempDir(), "tls.pem"), []byte(text))
-		if pair, err := watch(currentPair, path, path); err != nil || !pair.value.Load().Leaf.Equal(want) {
+		if pair, err := watchPair(path, "", checkServer); err != nil || !pair.Value().Leaf.Equal(want) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

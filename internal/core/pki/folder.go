@@ -1,7 +1,6 @@
 package pki
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
 // folder is the state folder, which processes share.
@@ -37,21 +38,6 @@ func (f folder) locked(work func() error) error {
 	return errors.Join(work(), lock.Close())
 }
 
-// replaceFile gives path its content in one step, unless it has it already.
 func replaceFile(path string, content []byte, mode fs.FileMode) error {
-	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
-		return nil
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(content)
-	if err = errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(draft.Name())
-	}
-	return err
+	return textfile.Write(path, content, mode)
 }

@@ -5,10 +5,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/osproxy/osproxy/internal/core/textfile"
 )
@@ -107,31 +105,6 @@ func keyPair(chain, key file) (*tls.Certificate, error) {
 		return nil, fmt.Errorf("%s and %s are not a certificate (first in its file) and its key: %w", chain.path, key.path, err)
 	}
 	return &pair, nil
-}
-
-// clockSkew is how far ahead of ours an issuer's clock may be.
-const clockSkew = time.Hour
-
-// currentPair is keyPair for a certificate that must be valid now.
-func currentPair(files []file) (*tls.Certificate, error) {
-	pair, err := keyPair(files[0], files[1])
-	if err != nil {
-		return nil, err
-	}
-	if err := checkDates(pair.Leaf); err != nil {
-		return nil, fmt.Errorf("%s %w", files[0].path, err)
-	}
-	return pair, nil
-}
-
-func checkDates(certificate *x509.Certificate) error {
-	switch now := time.Now(); {
-	case now.After(certificate.NotAfter):
-		return errors.New("expired on " + certificate.NotAfter.Format(time.RFC3339) + ": renew it")
-	case now.Add(clockSkew).Before(certificate.NotBefore):
-		return errors.New("is not valid until " + certificate.NotBefore.Format(time.RFC3339) + ": check this machine's clock")
-	}
-	return nil
 }
 
 func encodeCertificate(der []byte) []byte {

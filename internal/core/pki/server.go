@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/textfile"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -24,6 +25,9 @@ const pollInterval = time.Second
 
 // NoBundle is the tls.bundle_file of a private proxy, which writes not even bundle.pem.
 const NoBundle = os.DevNull
+
+// CAPath is where the listener serves its CA.
+const CAPath = "/ca.pem"
 
 // Server keeps the listener's certificate and the bundle current.
 type Server struct {
@@ -33,21 +37,20 @@ type Server struct {
 	settings   *tls.Config
 	caFile     string
 	bundleCopy string
-	chain      *watched[tls.Certificate] // nil but for tls.cert_file
 	stop       context.CancelFunc
 
-	mu            sync.Mutex
-	chores        []func() // run at each poll
-	upstreamChore func()
-	upstreamCA    string
-	claim         *flock.Flock
+	mu         sync.Mutex
+	updates    map[string]func() // run at each poll; by the certificate that they keep current
+	ca         []byte
+	upstreamCA string
+	claim      *flock.Flock
 }
 
 // Open loads or makes the certificates that cfg asks for.
 func Open(cfg *config.Config, log *slog.Logger, m *metrics.Metrics) (*Server, error) {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{log: log, metrics: m, folder: folder(cfg.StateDir), bundleCopy: cfg.TLS.BundleFile, stop: stop}
-	err := s.secure(ctx, cfg)
+	s := &Server{log: log, metrics: m, folder: folder(cfg.StateDir), bundleCopy: cfg.TLS.BundleFile, stop: stop, updates: map[string]func(){}}
+	err := s.openListener(ctx, cfg)
 	if err == nil {
 		err = s.SetUpstream(cfg.Upstream)
 	}
@@ -58,7 +61,7 @@ func Open(cfg *config.Config, log *slog.Logger, m *metrics.Metrics) (*Server, er
 	return s, nil
 }
 
-func (s *Server) secure(ctx context.Context, cfg *config.Config) (err error) {
+func (s *Server) openListener(ctx context.Context, cfg *config.Config) (err error) {
 	if cfg.TLS.Off {
 		return nil
 	}
@@ -83,6 +86,25 @@ func (s *Server) TLSConfig() *tls.Config { return s.settings }
 // CAFile returns the built-in CA's certificate, or "" if that CA is not in use.
 func (s *Server) CAFile() string { return s.caFile }
 
+// CA returns the root of the listener's certificate as PEM, or nil if the proxy does not have it.
+func (s *Server) CA() []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ca
+}
+
+// setCA takes the self-signed certificates of a chain.
+func (s *Server) setCA(chain *tls.Certificate) {
+	s.ca = nil
+	for _, der := range chain.Certificate {
+		certificate, err := x509.ParseCertificate(der)
+		if err == nil && slices.Equal(certificate.RawIssuer, certificate.RawSubject) {
+			s.ca = append(s.ca, encodeCertificate(der)...)
+			s.log.Info("clients can fetch the CA", "path", CAPath, "fingerprint", Fingerprint(certificate))
+		}
+	}
+}
+
 // BundleFile returns the file for clients to trust, or "" if there is none.
 func (s *Server) BundleFile() string {
 	s.mu.Lock()
@@ -99,20 +121,22 @@ func (s *Server) BundleFile() string {
 // SetUpstream follows a reloaded config: the bundle gets the upstream's CA, and
 // its client certificate is watched.
 func (s *Server) SetUpstream(upstream config.Upstream) error {
-	client, err := upstreamClient(upstream)
-	if err != nil {
-		return err
-	}
+	const label = "upstream_client"
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.upstreamCA, s.upstreamChore = upstream.CAFile, nil
-	if client == nil {
-		s.metrics.CertificateExpiry.DeleteLabelValues("upstream_client")
+	if upstream.CertFile == "" {
+		delete(s.updates, label)
+		s.metrics.CertificateExpiry.DeleteLabelValues(label)
 	} else {
-		loaded := func(pair *tls.Certificate) { s.setExpiry("upstream_client", pair.Leaf.NotAfter) }
-		loaded(client.value.Load())
-		s.upstreamChore = follow(s, client, loaded)
+		client, err := watchPair(upstream.CertFile, upstream.KeyFile, checkDates)
+		if err != nil {
+			return fmt.Errorf("upstream.cert_file: %w", err)
+		}
+		report := func() { s.report(label, client.Value().Leaf) }
+		report()
+		s.updates[label] = s.reloader(upstream.CertFile, client.Refresh, report)
 	}
+	s.upstreamCA = upstream.CAFile
 	return s.writeBundles()
 }
 
@@ -124,14 +148,15 @@ func (s *Server) writeBundles() error {
 	paths := slices.DeleteFunc([]string{s.upstreamCA, os.Getenv("SSL_CERT_FILE")}, func(path string) bool {
 		return path == BundleFile(string(s.folder)) || path == s.bundleCopy // or a bundle could never forget a CA
 	})
-	own := join(append(s.issuers(), readAll(paths)...))
+	own := join(append([]file{{text: string(s.ca)}}, readAll(paths)...))
 	if s.bundleCopy != "" {
-		if err := replaceFile(s.bundleCopy, Bundle(own, s.caFile), 0o644); err != nil {
+		if err := textfile.Write(s.bundleCopy, Bundle(own), 0o644); err != nil {
 			return fmt.Errorf("tls.bundle_file: %w", err)
 		}
 	}
 	var err error
-	if s.claim, err = s.folder.publish(own, s.claim); err != nil && s.caFile == "" {
+	s.claim, err = s.folder.publish(own, s.claim)
+	if err != nil && s.caFile == "" {
 		// Clients have another way to trust us, and the folder may well be read-only.
 		s.log.Info("not writing bundle.pem", "error", err)
 		return nil
@@ -139,46 +164,29 @@ func (s *Server) writeBundles() error {
 	return err
 }
 
-// issuers returns the self-signed certificates in tls.cert_file.
-func (s *Server) issuers() (issuers []file) {
-	if s.chain == nil {
-		return nil
-	}
-	for _, der := range s.chain.value.Load().Certificate {
-		if c, err := x509.ParseCertificate(der); err == nil && string(c.RawIssuer) == string(c.RawSubject) {
-			issuers = append(issuers, file{text: string(encodeCertificate(der))})
-		}
-	}
-	return issuers
-}
-
 func (s *Server) poll(ctx context.Context) {
-	for ticks := time.Tick(pollInterval); ; {
+	ticks := time.Tick(pollInterval)
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
-			s.doChores(ctx)
+			s.update()
 		}
 	}
 }
 
-func (s *Server) doChores(ctx context.Context) {
+func (s *Server) update() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if ctx.Err() != nil {
-		return
-	}
-	for _, chore := range s.chores {
-		chore()
-	}
-	if s.upstreamChore != nil {
-		s.upstreamChore()
+	for _, update := range s.updates {
+		update()
 	}
 }
 
-func (s *Server) setExpiry(certificate string, when time.Time) {
-	s.metrics.CertificateExpiry.WithLabelValues(certificate).Set(float64(when.Unix()))
+// report puts a certificate's dates into the metrics.
+func (s *Server) report(label string, certificate *x509.Certificate) {
+	s.metrics.CertificateExpiry.WithLabelValues(label).Set(float64(certificate.NotAfter.Unix()))
 }
 
 // Close stops watching and renewing.
@@ -186,5 +194,6 @@ func (s *Server) Close() error {
 	s.stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	clear(s.updates)
 	return release(s.claim)
 }

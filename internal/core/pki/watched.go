@@ -1,6 +1,8 @@
 package pki
 
 import (
+	"crypto/tls"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -43,4 +45,15 @@ func (w *watched[T]) refresh() (changed bool, err error) {
 	w.good = files
 	w.value.Store(value)
 	return true, nil
+}
+
+func currentPair(files []file) (*tls.Certificate, error) {
+	pair, err := keyPair(files[0], files[1])
+	if err != nil {
+		return nil, err
+	}
+	if err := checkDates(pair.Leaf); err != nil {
+		return nil, fmt.Errorf("%s %w", files[0].path, err)
+	}
+	return pair, nil
 }
