@@ -26,15 +26,16 @@ type Metrics struct {
 	FailuresPrevented prometheus.Counter
 	Accounts          *AccountGauges
 
-	CertificateExpiry *prometheus.GaugeVec
-	Reloads           *prometheus.CounterVec
-	StoreUp           prometheus.Gauge
-	LimitFallbacks    prometheus.Counter
-	LimitRate         *prometheus.GaugeVec
-	LimitBurst        *prometheus.GaugeVec
-	LimitMaxWait      prometheus.Gauge
-	LimitInFlight     prometheus.Gauge
-	LockoutThreshold  prometheus.Gauge
+	CertificateExpiry   *prometheus.GaugeVec
+	CertificateLifetime *prometheus.GaugeVec
+	Reloads             *prometheus.CounterVec
+	StoreUp             prometheus.Gauge
+	LimitFallbacks      prometheus.Counter
+	LimitRate           *prometheus.GaugeVec
+	LimitBurst          *prometheus.GaugeVec
+	LimitMaxWait        prometheus.Gauge
+	LimitInFlight       prometheus.Gauge
+	LockoutThreshold    prometheus.Gauge
 }
 
 // Values of the reason label of Refusals and WouldRefuse.
@@ -80,15 +81,16 @@ func New(registry prometheus.Registerer) *Metrics {
 		FailuresPrevented: f.counter("login_failures_prevented_total", "Logins with a refused password that were kept from Keystone."),
 		Accounts:          newAccountGauges(registry),
 
-		CertificateExpiry: f.gauges("certificate_expiry_timestamp_seconds", "When each certificate in use expires.", "certificate"),
-		Reloads:           f.counters("reloads_total", "Reloads of the config and of certificate files.", "what", "result"),
-		StoreUp:           f.gauge("store_up", "Whether the store answered its last check."),
-		LimitFallbacks:    f.counter("limit_fallbacks_total", "Requests paced by this replica alone, for want of the shared store."),
-		LimitRate:         f.gauges("limit_requests_per_second", "The configured rate of each rule.", "rule"),
-		LimitBurst:        f.gauges("limit_burst_requests", "The configured burst of each rule.", "rule"),
-		LimitMaxWait:      f.gauge("limit_max_wait_seconds", "The configured limits.max_wait."),
-		LimitInFlight:     f.gauge("limit_in_flight_requests", "The configured limits.in_flight."),
-		LockoutThreshold:  f.gauge("lockout_threshold_attempts", "The configured lockout.threshold."),
+		CertificateExpiry:   f.gauges("certificate_expiry_timestamp_seconds", "When each certificate in use expires.", "certificate"),
+		CertificateLifetime: f.gauges("certificate_lifetime_seconds", "The whole validity period of each certificate in use.", "certificate"),
+		Reloads:             f.counters("reloads_total", "Reloads of the config and of certificate files.", "what", "result"),
+		StoreUp:             f.gauge("store_up", "Whether the store answered its last check."),
+		LimitFallbacks:      f.counter("limit_fallbacks_total", "Requests paced by this replica alone, for want of the shared store."),
+		LimitRate:           f.gauges("limit_requests_per_second", "The configured rate of each rule.", "rule"),
+		LimitBurst:          f.gauges("limit_burst_requests", "The configured burst of each rule.", "rule"),
+		LimitMaxWait:        f.gauge("limit_max_wait_seconds", "The configured limits.max_wait."),
+		LimitInFlight:       f.gauge("limit_in_flight_requests", "The configured limits.in_flight."),
+		LockoutThreshold:    f.gauge("lockout_threshold_attempts", "The configured lockout.threshold."),
 	}
 	// A counter that first appears at 1 shows no increase, so alerts would miss it.
 	for _, reason := range []string{ReasonRate, ReasonHeld, ReasonInFlight, ReasonUpstream, ReasonRoute, ReasonInvalid, ReasonLockout} {
