@@ -29,6 +29,10 @@ type Finished struct {
 
 // Observer is told of each request, on the request's own goroutine.
 type Observer interface {
+	// Started gives the trace of a request that has arrived.
+	Started(*request.Trace)
+	// Answered shows the answer before it is relayed. It may wrap the body, to see that too.
+	Answered(*request.Description, *http.Response)
 	Finished(Finished)
 }
 
@@ -68,7 +72,19 @@ func newReporter(m *metrics.Metrics, accessLog io.Writer, observer Observer) *re
 func (r *reporter) configure(cfg config.Log) { r.logAccess.Store(cfg.Access) }
 
 // started is called before the request is described.
-func (r *reporter) started(*request.Description) { r.metrics.InFlight.Inc() }
+func (r *reporter) started(d *request.Description) {
+	r.metrics.InFlight.Inc()
+	if r.observer != nil {
+		r.observer.Started(d.Trace)
+	}
+}
+
+// answered is called before an answer is relayed.
+func (r *reporter) answered(d *request.Description, resp *http.Response) {
+	if r.observer != nil {
+		r.observer.Answered(d, resp)
+	}
+}
 
 func (r *reporter) finished(f Finished) {
 	took, held := time.Since(f.Arrived), f.Trace.Held.Total()

@@ -22,6 +22,32 @@ type Trace struct {
 	Rule atomic.Pointer[string]
 	// LoggedIn is who a login turned out to be.
 	LoggedIn atomic.Pointer[keystone.Identity]
+
+	holding atomic.Pointer[string]
+}
+
+// Hold marks the request as held, until end is called, and adds that time to
+// Held. reason is the one that its refusal would have, such as metrics.ReasonRate.
+func (t *Trace) Hold(reason string) (end func()) {
+	began := time.Now()
+	t.holding.Store(&reason)
+	return func() {
+		t.holding.Store(nil)
+		t.Held.AddSince(began)
+	}
+}
+
+// Holding returns the reason of the hold in progress. It is empty if there is none.
+func (t *Trace) Holding() string { return orEmpty(t.holding.Load()) }
+
+// RuleName returns Rule, or the empty string.
+func (t *Trace) RuleName() string { return orEmpty(t.Rule.Load()) }
+
+func orEmpty(text *string) string {
+	if text == nil {
+		return ""
+	}
+	return *text
 }
 
 // Stopwatch adds up durations.
