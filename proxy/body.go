@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -8,12 +9,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/osproxy/osproxy/internal/core/buffer"
 	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
 const (
 	// maxKeptBody is the largest body that is kept, so that its request can be sent again.
 	maxKeptBody = 64 << 10
+	// firstRead is the room for a body of unknown length. It doubles as the body arrives.
+	firstRead = 4 << 10
 	// keptBodyTime is how long a client may take over a body that is kept.
 	keptBodyTime = 30 * time.Second
 	// lingerTime is how long a client that is still sending gets to notice its answer.
@@ -23,6 +27,7 @@ const (
 // requestBody is the client's body, either kept in memory or streamed. It is nil if there is none.
 type requestBody struct {
 	request *http.Request
+	memory  *buffer.Reservation
 	control *http.ResponseController
 	idle    transport.IdleDeadline
 
@@ -34,11 +39,11 @@ type requestBody struct {
 	ended bool
 }
 
-func newRequestBody(w http.ResponseWriter, r *http.Request, idleTimeout time.Duration) *requestBody {
+func newRequestBody(w http.ResponseWriter, r *http.Request, memory *buffer.Reservation, idleTimeout time.Duration) *requestBody {
 	if r.ContentLength == 0 {
 		return nil
 	}
-	b := &requestBody{request: r, control: http.NewResponseController(w)}
+	b := &requestBody{request: r, memory: memory, control: http.NewResponseController(w)}
 	b.idle.Timeout, b.idle.Set = idleTimeout, b.control.SetReadDeadline
 	return b
 }
@@ -60,7 +65,10 @@ func (b *requestBody) keepIfSmall() error {
 	}
 	size := b.request.ContentLength
 	if size > 0 && size <= maxKeptBody && b.request.Header["Expect"] == nil {
-		return b.keep(maxKeptBody)
+		// With no room it is streamed, which only rules out a retry.
+		if err := b.keep(maxKeptBody); !errors.Is(err, errNoRoom) {
+			return err
+		}
 	}
 	_ = b.control.EnableFullDuplex() // Swift answers a bulk upload while it arrives; HTTP/2 needs no asking
 	return nil
@@ -71,10 +79,9 @@ func (b *requestBody) keep(limit int64) error {
 	if b == nil || b.request.ContentLength > limit {
 		return nil
 	}
-	_ = b.control.SetReadDeadline(time.Now().Add(min(keptBodyTime, b.idle.Timeout))) // a closed connection fails the read
-	content, err := io.ReadAll(io.LimitReader(b.request.Body, limit+1))
+	content, err := b.readUpTo(int(limit) + 1)
 	if err != nil {
-		return fmt.Errorf("%w: %w", transport.ErrBody, err)
+		return err
 	}
 	if int64(len(content)) <= limit {
 		b.kept, b.isKept = content, true
@@ -82,6 +89,36 @@ func (b *requestBody) keep(limit int64) error {
 		delete(b.request.Header, "Expect")
 	}
 	return nil
+}
+
+// readUpTo reserves its memory before it reads.
+func (b *requestBody) readUpTo(limit int) ([]byte, error) {
+	room := firstRead
+	if b.request.ContentLength > 0 {
+		room = int(b.request.ContentLength) + 1 // the last byte is for seeing the end
+	}
+	if !b.memory.Grow(requestOverhead + room) {
+		return nil, errNoRoom
+	}
+	_ = b.control.SetReadDeadline(time.Now().Add(min(keptBodyTime, b.idle.Timeout))) // a closed connection fails the read
+	content := make([]byte, 0, room)
+	for len(content) < limit {
+		if len(content) == cap(content) {
+			if !b.memory.Grow(len(content)) {
+				return nil, errNoRoom
+			}
+			content = append(make([]byte, 0, 2*len(content)), content...)
+		}
+		n, err := b.request.Body.Read(content[len(content):cap(content)])
+		content = content[:len(content)+n]
+		if err == io.EOF {
+			break
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", transport.ErrBody, err)
+		}
+	}
+	return content, nil
 }
 
 // Read streams the body.

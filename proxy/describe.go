@@ -44,13 +44,15 @@ func (p *Proxy) newDescriber(cfg *config.Config, transport http.RoundTripper) *d
 	return &describer{addressing, identifier, &loginReader{guard: p.guard, catalogs: p.catalogs}, cfg.Limits.MaxWait}
 }
 
-// describe fills in d. After an error, d says as much as had been found.
-func (s *describer) describe(d *request.Description, r *http.Request, body *requestBody) error {
+// describeClient fills in who is asking, which takes no waiting.
+func (s *describer) describeClient(d *request.Description, r *http.Request) error {
 	dropHopHeaders(r.Header)
 	d.UserAgent = r.UserAgent()
-	if err := s.addressing.locate(d, r); err != nil {
-		return err
-	}
+	return s.addressing.locate(d, r)
+}
+
+// describeCall fills in the rest. After an error, d says as much as had been found.
+func (s *describer) describeCall(d *request.Description, r *http.Request, body *requestBody) error {
 	d.Token = auth.TokenOf(r.Header)
 	d.Identity = s.identifier.identify(d, r)
 	route, err := s.addressing.route(d, r)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/buffer"
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/request"
 )
@@ -15,6 +16,7 @@ type handler struct {
 	chain       http.RoundTripper
 	failures    *failures
 	reporter    *reporter
+	memory      *buffer.Budget
 	idleTimeout time.Duration
 }
 
@@ -24,38 +26,59 @@ func (p *Proxy) newHandler(cfg *config.Config, transport http.RoundTripper) *han
 		chain:       p.newChain(cfg, transport),
 		failures:    newFailures(p.options.Metrics, p.options.Log),
 		reporter:    p.reporter,
+		memory:      &p.memory,
 		idleTimeout: cfg.Upstream.IdleTimeout,
 	}
 }
 
 var nobody keystone.Identity
 
+// exchange is what the handler keeps of one request, in a single allocation.
+type exchange struct {
+	description request.Description
+	trace       request.Trace
+	memory      buffer.Reservation
+	body        *requestBody
+	reply       reply
+}
+
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	d := &request.Description{Arrived: time.Now(), Method: r.Method, Identity: &nobody, Trace: new(request.Trace)}
-	body := newRequestBody(w, r, h.idleTimeout)
-	reply := newReply(w, r, body, h.idleTimeout)
+	x := new(exchange)
+	x.description = request.Description{Arrived: time.Now(), Method: r.Method, Identity: &nobody, Trace: &x.trace}
+	x.body = newRequestBody(w, r, &x.memory, h.idleTimeout)
+	x.reply.begin(w, r, x.body, h.idleTimeout)
+	d := &x.description
 	h.reporter.started(d)
 	defer func() {
-		body.end()
-		reply.end()
-		h.reporter.finished(Finished{Description: d, Request: r, Status: reply.status, Header: w.Header(), Error: reply.own})
+		x.body.end()
+		x.reply.end()
+		x.memory.Release()
+		h.reporter.finished(Finished{Description: d, Request: r, Status: x.reply.status, Header: w.Header(), Error: x.reply.own})
 	}()
-	if err := h.serve(d, r, body, reply); err != nil {
-		h.failures.answer(d, reply, err)
+	if err := h.serve(x, r); err != nil {
+		h.failures.answer(d, &x.reply, err)
 	}
 }
 
-func (h *handler) serve(d *request.Description, r *http.Request, body *requestBody, reply *reply) error {
-	if err := h.describer.describe(d, r, body); err != nil {
+func (h *handler) serve(x *exchange, r *http.Request) error {
+	d := &x.description
+	if err := h.describer.describeClient(d, r); err != nil {
 		return err
 	}
-	if err := body.keepIfSmall(); err != nil {
+	x.memory = h.memory.For(d.Address)
+	if err := reserveHeaders(&x.memory, r); err != nil {
 		return err
 	}
-	resp, err := h.chain.RoundTrip(outbound(d, r, body))
+	if err := h.describer.describeCall(d, r, x.body); err != nil {
+		return err
+	}
+	if err := x.body.keepIfSmall(); err != nil {
+		return err
+	}
+	resp, err := h.chain.RoundTrip(outbound(d, r, x.body))
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
-	return reply.relay(d, resp)
+	return x.reply.relay(d, resp)
 }

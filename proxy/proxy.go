@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/osproxy/osproxy/auth"
+	"github.com/osproxy/osproxy/internal/core/buffer"
 	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/store"
@@ -48,6 +49,7 @@ type Proxy struct {
 	guard    *auth.Guard
 	limits   *limits
 	reporter *reporter
+	memory   buffer.Budget
 
 	current atomic.Pointer[generation]
 

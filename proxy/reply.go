@@ -28,10 +28,10 @@ type reply struct {
 	own    *apierror.Error // if the proxy answered itself
 }
 
-func newReply(w http.ResponseWriter, r *http.Request, body *requestBody, idleTimeout time.Duration) *reply {
-	reply := &reply{writer: w, request: r, body: body, control: *http.NewResponseController(w)}
-	reply.idle.Timeout, reply.idle.Set = idleTimeout, reply.control.SetWriteDeadline
-	return reply
+func (r *reply) begin(w http.ResponseWriter, req *http.Request, body *requestBody, idleTimeout time.Duration) {
+	r.writer, r.request, r.body = w, req, body
+	r.control = *http.NewResponseController(w)
+	r.idle.Timeout, r.idle.Set = idleTimeout, r.control.SetWriteDeadline
 }
 
 // relay passes the cloud's answer on.

@@ -1,0 +1,35 @@
+package proxy
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/buffer"
+	"github.com/osproxy/osproxy/metrics"
+)
+
+const (
+	// requestOverhead is about what a waiting request takes beside its body: a goroutine, and usual headers.
+	requestOverhead = 16 << 10
+	// usualHeaders is the size up to which headers are not counted.
+	usualHeaders = 8 << 10
+)
+
+var errNoRoom = apierror.New(http.StatusTooManyRequests, metrics.ReasonHeld,
+	"Too many requests from this address are unfinished or waiting. Send fewer at once.").After(time.Second)
+
+// reserveHeaders counts large headers, which stay in memory for as long as their request is held.
+func reserveHeaders(memory *buffer.Reservation, r *http.Request) error {
+	const perField = 64 // its place in the map
+	size := len(r.RequestURI)
+	for name, values := range r.Header {
+		for _, value := range values {
+			size += perField + len(name) + len(value)
+		}
+	}
+	if size > usualHeaders && !memory.Grow(size) {
+		return errNoRoom
+	}
+	return nil
+}
