@@ -58,7 +58,9 @@ func startCloud(dir string) (*cloud, error) {
 	c.roots.AddCert(c.Certificate())
 
 	c.serveKeystone()
-	c.serve(serverPath, []byte(`{"server": `+server(c.URL, 1)+`}`), "")
+	for _, reply := range smallReplies(c.URL) {
+		c.serve(reply.path, []byte(reply.body), "")
+	}
 	c.mux.HandleFunc("GET "+objectPath, func(w http.ResponseWriter, r *http.Request) {
 		size, _ := strconv.ParseInt(r.FormValue("size"), 10, 64)
 		w.Header().Set("Content-Type", "application/octet-stream")

@@ -31,8 +31,20 @@ func (b *bench) compare(size int64, prepare func(*proxy) (load, error)) error {
 	return err
 }
 
+// compareReplies runs a contest for each of the small replies.
+func (b *bench) compareReplies(prepare func(*proxy, document) (load, error)) error {
+	for _, reply := range smallReplies(b.cloud.URL) {
+		fmt.Printf("\n%s, %d bytes.\n", reply.about, len(reply.body))
+		doc := document{path: reply.path, token: fernetSized}
+		if err := b.compare(0, func(p *proxy) (load, error) { return prepare(p, doc) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (b *bench) smallJSON() error {
-	return b.compare(0, func(p *proxy) (load, error) { return b.wrkLoad(p, oneServer(), connections, 1) })
+	return b.compareReplies(func(p *proxy, doc document) (load, error) { return b.wrkLoad(p, doc, connections, 1) })
 }
 
 func (b *bench) catalog() error {
@@ -43,8 +55,8 @@ func (b *bench) catalog() error {
 func (b *bench) http2() error {
 	var only http.Protocols
 	only.SetHTTP2(true)
-	return b.compare(0, func(p *proxy) (load, error) {
-		return b.goLoad(p, oneServer(), &http.Transport{Protocols: &only, MaxConnsPerHost: 1}, connections, 0)
+	return b.compareReplies(func(p *proxy, doc document) (load, error) {
+		return b.goLoad(p, doc, &http.Transport{Protocols: &only, MaxConnsPerHost: 1}, connections, 0)
 	})
 }
 

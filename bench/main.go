@@ -28,9 +28,9 @@ type scenario struct {
 
 func scenarios() []scenario {
 	return []scenario{
-		{"json", "2 KB of JSON with four links, HTTP/1.1, 32 connections", (*bench).smallJSON},
+		{"json", "three replies of 2 KB, HTTP/1.1, 32 connections", (*bench).smallJSON},
 		{"h2", "the same over HTTP/2, 32 streams", (*bench).http2},
-		{"handshake", "the same with a full TLS handshake for each request, 8 at once", (*bench).handshakes},
+		{"handshake", "one of them with a full TLS handshake for each request, 8 at once", (*bench).handshakes},
 		{"catalog", "a token with a 50 KB catalog", (*bench).catalog},
 		{"lists", "server lists of 1 MB and 10 MB", (*bench).plainLists},
 		{"gzip", "the same lists, gzipped by the cloud", (*bench).gzippedLists},

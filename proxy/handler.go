@@ -80,5 +80,6 @@ func (h *handler) serve(x *exchange, r *http.Request) error {
 		return err
 	}
 	defer resp.Body.Close()
+	h.reporter.answered(d, resp)
 	return x.reply.relay(d, resp)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"time"
+
+	"github.com/osproxy/osproxy/internal/core/pki"
 )
 
 // keepAliveGrace is how long idle connections outlive the listener. Closing one
@@ -15,6 +17,10 @@ const keepAliveGrace = 2 * time.Second
 func (s *Server) serveClient(w http.ResponseWriter, r *http.Request) {
 	if s.draining.Load() {
 		w.Header().Set("Connection", "close") // On HTTP/2, net/http sends GOAWAY instead.
+	}
+	if r.URL.Path == pki.CAPath {
+		s.serveCA(w, r)
+		return
 	}
 	s.proxy.ServeHTTP(w, r)
 }
