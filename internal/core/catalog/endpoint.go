@@ -3,6 +3,8 @@ package catalog
 import (
 	"regexp"
 	"strings"
+
+	"github.com/osproxy/osproxy/internal/core/servicetype"
 )
 
 // Service types that the proxy treats apart.
@@ -38,6 +40,16 @@ type Endpoint struct {
 // HoldsObjects reports whether every body and path of the service is the user's own data.
 func (e *Endpoint) HoldsObjects() bool {
 	return e.Type == ObjectStore || e.Type == "s3" || e.Type == "object"
+}
+
+// Is reports whether a name from the settings means this endpoint's service:
+// by its type, an alias of that type, or its name in the catalog.
+func (e *Endpoint) Is(service string) bool {
+	if strings.EqualFold(service, e.Type) || strings.EqualFold(service, e.Name) {
+		return true
+	}
+	official := servicetype.Official(service)
+	return official != "" && official == servicetype.Official(e.Type)
 }
 
 var (

@@ -1,0 +1,25 @@
+package servicetype
+
+import "testing"
+
+func TestAliasesHaveTheOfficialType(t *testing.T) {
+	for name, want := range map[string]string{
+		"volumev3": "block-storage", "Block-Storage": "block-storage", "sharev2": "shared-file-system", "cinder": "", "vpc2.0": "", "": "",
+	} {
+		if got := Official(name); got != want {
+			t.Errorf("%q is %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestTyposAreToldFromAVendorsOwnNames(t *testing.T) {
+	for name, want := range map[string]string{
+		"netwrok": "network", "Networks": "network", "comput": "compute", "object_store": "object-store", "nuetron": "neutron", "loadbalancer": "load-balancer",
+		"network": "", "NEUTRON": "", "events": "", "vpc2.0": "", "cinderv3": "", "volumev4": "", "s3": "", "dms": "", "metric": "", "object": "",
+		"cloudformation": "", "heat-cfn": "", "gnocchi": "", "unknown": "",
+	} {
+		if got, isTypo := Meant(name); got != want || isTypo != (want != "") {
+			t.Errorf("%q is taken for %q, want %q", name, got, want)
+		}
+	}
+}
