@@ -101,6 +101,11 @@ func (r *reporter) finished(f Finished) {
 		r.paced.Add(1)
 		r.waited.Add(int64(held))
 	}
+	if f.Trace.WouldRefuse.Load() {
+		r.metrics.Paced(payer(f.Description), "would_refuse")
+	} else if f.Trace.WouldHold.Load() {
+		r.metrics.Paced(payer(f.Description), "would_hold")
+	}
 	if r.logAccess.Load() {
 		r.log(f, took)
 	}

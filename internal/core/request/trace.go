@@ -20,6 +20,8 @@ type Trace struct {
 	Merged atomic.Bool
 	// Rule names the limit that held or refused the request, if any.
 	Rule atomic.Pointer[string]
+	// WouldHold and WouldRefuse say what a limit would have done, but for observe mode.
+	WouldHold, WouldRefuse atomic.Bool
 	// LoggedIn is who a login turned out to be.
 	LoggedIn atomic.Pointer[keystone.Identity]
 

@@ -1,0 +1,58 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+)
+
+// NewLogHandler returns a handler that writes each record as a sentence, for a person at a terminal:
+//
+//	osproxy: warning: cannot keep a kubeconfig: the disk is full (cluster web)
+func NewLogHandler(w io.Writer, level slog.Leveler) slog.Handler {
+	return sentences{out: w, level: level}
+}
+
+type sentences struct {
+	out   io.Writer
+	level slog.Leveler
+	attrs []slog.Attr
+}
+
+func (s sentences) Enabled(_ context.Context, level slog.Level) bool { return level >= s.level.Level() }
+
+func (s sentences) WithAttrs(attrs []slog.Attr) slog.Handler {
+	s.attrs = slices.Concat(s.attrs, attrs)
+	return s
+}
+
+// WithGroup changes nothing, since a sentence has no use for nested names.
+func (s sentences) WithGroup(string) slog.Handler { return s }
+
+func (s sentences) Handle(_ context.Context, record slog.Record) error {
+	sentence := strings.TrimPrefix(record.Message, "audit: ")
+	var details []string
+	for _, attr := range slices.AppendSeq(slices.Clone(s.attrs), record.Attrs) {
+		switch value := attr.Value.Resolve().String(); {
+		case value == "" || attr.Key == "address": // every client of a run is on this machine
+		case attr.Key == "error" || attr.Key == "cause":
+			sentence += ": " + value
+		default:
+			details = append(details, strings.ReplaceAll(attr.Key, "_", " ")+" "+value)
+		}
+	}
+	if details != nil {
+		sentence += " (" + strings.Join(details, ", ") + ")"
+	}
+	switch {
+	case record.Level >= slog.LevelError:
+		sentence = "error: " + sentence
+	case record.Level >= slog.LevelWarn:
+		sentence = "warning: " + sentence
+	}
+	_, err := fmt.Fprintln(s.out, "osproxy:", printable(sentence))
+	return err
+}
