@@ -16,6 +16,8 @@ type Trace struct {
 	Sent atomic.Bool
 	// Retries counts the throttled and failed answers that the client never saw.
 	Retries atomic.Int32
+	// Mergeable is set while the request asks for ErrWouldHold in place of a hold.
+	Mergeable atomic.Bool
 	// Merged is set if the answer came with another request's, which saved a call.
 	Merged atomic.Bool
 	// Rule names the limit that held or refused the request, if any.
