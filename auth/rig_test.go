@@ -28,6 +28,8 @@ import (
 
 // flakyStore is a store in memory that can fail, fill up, or lose everything.
 type flakyStore struct {
+	store.Store // for the methods that the guard never calls
+
 	mu      sync.Mutex
 	records map[string][]byte
 	founded time.Time

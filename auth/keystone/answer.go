@@ -48,6 +48,9 @@ func ReadGrant(body []byte) (Grant, error) {
 			Trust    struct {
 				Trustee Entity `json:"trustee_user"`
 			} `json:"OS-TRUST:trust"`
+			Credential struct {
+				AccessRules *[]jsontext.Value `json:"access_rules"`
+			} `json:"application_credential"`
 		} `json:"token"`
 		Receipt Identity       `json:"receipt"`
 		Catalog jsontext.Value `json:"catalog"`
@@ -70,10 +73,11 @@ func ReadGrant(body []byte) (Grant, error) {
 		grant.Catalog = document.Catalog
 	}
 	grant.Trustee = document.Token.Trust.Trustee.ID
+	grant.HasAccessRules = document.Token.Credential.AccessRules != nil
 	expires := document.Token.Expires
 	if v2 := document.Access; v2 != nil {
 		v2.User.Domain.ID, v2.Token.Tenant.Domain.ID = V2Domain, V2Domain
-		grant = Grant{Identity: Identity{v2.User, v2.Token.Tenant}, Token: v2.Token.ID, Catalog: v2.Catalog, Trustee: v2.Trust.Trustee}
+		grant = Grant{Identity: Identity{User: v2.User, Project: v2.Token.Tenant}, Token: v2.Token.ID, Catalog: v2.Catalog, Trustee: v2.Trust.Trustee}
 		expires = v2.Token.Expires
 	}
 	grant.Expires, _ = time.Parse(time.RFC3339Nano, expires) // zero where a vendor spells it otherwise

@@ -29,4 +29,6 @@ func (e Entity) String() string {
 type Identity struct {
 	User    Entity `json:"user"`
 	Project Entity `json:"project"`
+	// HasAccessRules is set for the token of an application credential that may call only some paths.
+	HasAccessRules bool `json:"-"`
 }
