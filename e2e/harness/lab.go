@@ -31,8 +31,10 @@ import (
 type Lab struct {
 	Target
 	Admin User
-	// CertFile and KeyFile serve 127.0.0.1 and localhost under the lab's CA.
+	// CertFile and KeyFile serve 127.0.0.1, localhost and the host names under the lab's CA.
 	CertFile, KeyFile string
+	// AnsibleCollections is the folder that holds openstack.cloud.
+	AnsibleCollections string
 
 	dir      string
 	port     int
@@ -52,6 +54,21 @@ const (
 	NeutronRegionTwo Offset = 4
 	Memcached        Offset = 21
 )
+
+// Host names that lead to 127.0.0.1. Unlike that address, Go sends them to HTTPS_PROXY.
+const (
+	CloudHost = "cloud.oslab.test"
+	OtherHost = "other.oslab.test"
+	SiteHost  = "site.oslab.test"
+)
+
+// Named is the lab under one of the host names. Its catalog's public endpoints have that name too.
+func (l *Lab) Named(host string) Target {
+	return Target{AuthURL: WithHost(l.AuthURL, host), CAFile: l.CAFile}
+}
+
+// WithHost puts a host name in the place of a URL's 127.0.0.1.
+func WithHost(url, host string) string { return strings.Replace(url, "127.0.0.1", host, 1) }
 
 // FindLab returns the lab, and puts its programs on PATH. It fails if none is up.
 func FindLab(t testing.TB) *Lab {
@@ -81,13 +98,14 @@ var findLab = sync.OnceValues(func() (*Lab, error) {
 	}
 	dir := filepath.Dir(env["OS_CACERT"])
 	lab := &Lab{
-		Target:   Target{AuthURL: authURL.String(), CAFile: env["OS_CACERT"]},
-		Admin:    User{Name: env["OS_USERNAME"], Password: env["OS_PASSWORD"], Project: env["OS_PROJECT_NAME"]},
-		CertFile: filepath.Join(dir, "server.pem"),
-		KeyFile:  filepath.Join(dir, "server.key"),
-		dir:      dir,
-		port:     port,
-		tfrc:     map[Provider]string{Provider3: env["TF_CLI_CONFIG_FILE"], Provider1: env["LAB_OLD_TFRC"]},
+		Target:             Target{AuthURL: authURL.String(), CAFile: env["OS_CACERT"]},
+		Admin:              User{Name: env["OS_USERNAME"], Password: env["OS_PASSWORD"], Project: env["OS_PROJECT_NAME"]},
+		CertFile:           filepath.Join(dir, "server.pem"),
+		KeyFile:            filepath.Join(dir, "server.key"),
+		AnsibleCollections: env["ANSIBLE_COLLECTIONS_PATH"],
+		dir:                dir,
+		port:               port,
+		tfrc:               map[Provider]string{Provider3: env["TF_CLI_CONFIG_FILE"], Provider1: env["LAB_OLD_TFRC"]},
 	}
 	lab.keystone = sync.OnceValues(lab.adminKeystone)
 	return lab, os.Setenv("PATH", env["PATH"])
