@@ -9,25 +9,14 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
+
+	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
-// Bundle returns the certificates in own, those in paths and the system's roots as
-// PEM, each once. A path that is empty or unreadable adds nothing, as for a client.
-func Bundle(own []byte, paths ...string) []byte {
-	return join(slices.Concat([]file{{text: string(own)}}, readAll(paths), []file{systemRoots()}))
-}
-
-func readAll(paths []string) []file {
-	var files []file
-	seen := map[string]bool{"": true}
-	for _, path := range paths {
-		if !seen[path] {
-			seen[path] = true
-			f, _ := readFile(path)
-			files = append(files, f)
-		}
-	}
-	return files
+// Bundle returns the certificates in own, those in sources and the system's roots as
+// PEM, each once. A source that is empty or unreadable adds nothing, as for a client.
+func Bundle(own []byte, sources ...string) []byte {
+	return join(slices.Concat([]file{{text: string(own)}}, readAll(sources), []file{systemRoots()}))
 }
 
 // join keeps only certificates, so that a key stored beside one is never published.
@@ -76,7 +65,7 @@ func (f folder) publish(own []byte, claim *flock.Flock) (*flock.Flock, error) {
 		if err != nil {
 			return err
 		}
-		return replaceFile(BundleFile(string(f)), Bundle(nil, append([]string{f.caFile()}, claimed...)...), 0o644)
+		return textfile.Write(BundleFile(string(f)), Bundle(nil, append([]string{f.caFile()}, claimed...)...), 0o644)
 	})
 	return claim, err
 }

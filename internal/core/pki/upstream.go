@@ -4,60 +4,67 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 
 	"github.com/osproxy/osproxy/internal/core/config"
 )
 
-// UpstreamTLS returns the settings for dialling the cloud. They trust the
-// system's roots and upstream.ca_file, and follow changes to the client certificate.
-func UpstreamTLS(upstream config.Upstream) (*tls.Config, error) {
-	settings, err := trusting(upstream.CAFile)
+// UpstreamTLS returns the settings for dialling the cloud. They trust the system's roots,
+// upstream.ca_file and what can be read of moreCAs, and follow changes to the client certificate.
+func UpstreamTLS(upstream config.Upstream, moreCAs ...string) (*tls.Config, error) {
+	settings, err := trusting(upstream.CAFile, moreCAs...)
 	if err != nil {
 		return nil, fmt.Errorf("upstream.ca_file: %w", err)
 	}
-	client, err := upstreamClient(upstream)
-	if err != nil {
-		return nil, err
-	}
-	if client == nil {
-		// Only here, as a resumed session would go on under a replaced client certificate.
-		settings.ClientSessionCache = tls.NewLRUClientSessionCache(0)
+	if upstream.CertFile == "" {
 		return settings, nil
 	}
-	settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		_, _ = client.refresh() // the last good one stays, and Server reports the bad file
-		return client.value.Load(), nil
-	}
-	return settings, nil
-}
-
-// upstreamClient returns nil if no client certificate is configured.
-func upstreamClient(upstream config.Upstream) (*watched[tls.Certificate], error) {
-	if upstream.CertFile == "" {
-		return nil, nil
-	}
-	client, err := watch(currentPair, upstream.CertFile, cmp.Or(upstream.KeyFile, upstream.CertFile))
+	current, err := clientCertificate(upstream.CertFile, cmp.Or(upstream.KeyFile, upstream.CertFile))
 	if err != nil {
 		return nil, fmt.Errorf("upstream.cert_file: %w", err)
 	}
-	return client, nil
+	settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return current(), nil }
+	return settings, nil
 }
 
-// trusting returns client settings that trust the system's roots, and caFile if it is set.
-func trusting(caFile string) (*tls.Config, error) {
-	settings := &tls.Config{MinVersion: tls.VersionTLS12}
-	if caFile == "" {
-		return settings, nil
+// clientCertificate takes two files, or PEM text for either, as the Terraform provider does.
+func clientCertificate(cert, key string) (current func() *tls.Certificate, err error) {
+	if isPEM(cert) || isPEM(key) {
+		chain, chainErr := readSource(cert)
+		private, keyErr := readSource(key)
+		if err := errors.Join(chainErr, keyErr); err != nil {
+			return nil, err
+		}
+		pair, err := keyPair(chain, private)
+		return func() *tls.Certificate { return pair }, err
 	}
-	ca, err := readFile(caFile)
-	if err != nil {
-		return nil, err
+	files, err := watchPair(cert, key, checkDates)
+	return func() *tls.Certificate {
+		_, _ = files.Refresh() // the last good one stays, and Server reports the bad file
+		return files.Value()
+	}, err
+}
+
+// trusting returns client settings that trust the system's roots, ca if it is set, and what can be read of more.
+func trusting(ca string, more ...string) (*tls.Config, error) {
+	settings := &tls.Config{MinVersion: tls.VersionTLS12}
+	if ca == "" && len(more) == 0 {
+		return settings, nil
 	}
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		return nil, fmt.Errorf("reading the system's roots: %w", err)
 	}
-	settings.RootCAs, err = ca.addTo(roots)
+	settings.RootCAs = roots
+	roots.AppendCertsFromPEM(Certificates(more...))
+	if ca == "" {
+		return settings, nil
+	}
+	required, err := readSource(ca)
+	if err != nil {
+		return nil, err
+	}
+	_, err = required.addTo(roots)
 	return settings, err
 }
