@@ -4,7 +4,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"net"
+	"io"
+	"log"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -13,16 +15,18 @@ import (
 	"github.com/osproxy/osproxy/internal/core/config"
 )
 
-// handshakeWith dials a server in memory that presents certificate.
+// handshakeWith dials a server that presents certificate.
 func handshakeWith(certificate *tls.Certificate, settings *tls.Config) error {
-	near, far := net.Pipe()
-	defer near.Close()
-	go func() {
-		defer far.Close()
-		server := tls.Server(far, &tls.Config{Certificates: []tls.Certificate{*certificate}, SessionTicketsDisabled: true})
-		_ = server.Handshake()
-	}()
-	return tls.Client(near, settings).Handshake()
+	server := httptest.NewUnstartedServer(nil)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{*certificate}}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	conn, err := tls.Dial("tcp", server.Listener.Addr().String(), settings)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
 
 func newLeaf(t *testing.T, name string) (leaf *tls.Certificate, ca string) {
