@@ -1,0 +1,73 @@
+package merge
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/osproxy/osproxy/internal/core/buffer"
+)
+
+// maxShared is the largest body that a merged read gets. A slow client thus keeps no
+// more memory than it would alone.
+const maxShared = buffer.Size
+
+// answer is a whole response, which nobody changes.
+type answer struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+// readAnswer reads and closes a response's body. If that has more than limit
+// bytes it returns nil, and leaves the response to be read from its start.
+func readAnswer(resp *http.Response, limit int) (*answer, error) {
+	if resp.ContentLength > int64(limit) {
+		return nil, nil
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
+	if err == nil && len(body) > limit {
+		resp.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.MultiReader(bytes.NewReader(body), resp.Body), resp.Body}
+		return nil, nil
+	}
+	_ = resp.Body.Close() // it has been read
+	if err != nil {
+		return nil, err
+	}
+	return &answer{resp.StatusCode, resp.Header, body}, nil
+}
+
+// response is one member's own copy.
+func (a *answer) response() *http.Response {
+	resp := &http.Response{StatusCode: a.status, Header: a.header.Clone()}
+	buffer.Of(a.body).SetIn(resp)
+	if resp.Header["Content-Encoding"] != nil {
+		resp.Body = io.NopCloser(resp.Body) // other stages take a buffer.Body for plain text
+	}
+	return resp
+}
+
+// hasValidator reports whether a header describes this very body, and so no other.
+func (a *answer) hasValidator() bool {
+	return a.header["Etag"] != nil || a.header["Last-Modified"] != nil
+}
+
+// allowsRetryBy reports whether the answer is a 429 whose delay ends before a deadline.
+func (a *answer) allowsRetryBy(deadline time.Time) bool {
+	seconds, err := strconv.Atoi(a.header.Get("Retry-After"))
+	return a.status == http.StatusTooManyRequests && err == nil && float64(seconds) < time.Until(deadline).Seconds()
+}
+
+func isFailure(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError
+}
+
+func isJSON(resp *http.Response) bool {
+	return strings.Contains(strings.ToLower(resp.Header.Get("Content-Type")), "json")
+}

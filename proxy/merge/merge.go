@@ -1,0 +1,168 @@
+// Package merge answers reads that are held at the same time with one call to the cloud.
+//
+// A read that would be held opens a batch, or joins an open one. The read that
+// opened it, the leader, waits for a turn and makes the call for all. The batch
+// is sealed just before the call leaves, so no answer is older than its request.
+package merge
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/osproxy/osproxy/internal/core/catalog"
+	"github.com/osproxy/osproxy/internal/core/request"
+)
+
+// Wait holds a request until ready is closed, which it reports, or until a time.
+// It fails if the client leaves, or if too many requests are held.
+type Wait func(ctx context.Context, ready <-chan struct{}, until time.Time) (bool, error)
+
+// Merger is two stages: Join goes above those that hold requests, and Seal below them.
+type Merger struct {
+	wait      Wait
+	holdsData func(catalog.Route) bool
+	checks    checks
+
+	mu   sync.Mutex // also guards the members of every batch
+	open map[key]*batch
+}
+
+// New returns a Merger. It leaves alone the routes whose answers are a user's own data.
+func New(wait Wait, holdsData func(catalog.Route) bool) *Merger {
+	return &Merger{wait: wait, holdsData: holdsData, open: map[key]*batch{}}
+}
+
+// Join puts the reads that would be held into batches. Any other request just passes.
+func (m *Merger) Join(next http.RoundTripper) http.RoundTripper { return &joinStage{m, next} }
+
+// Seal closes a batch to newcomers, and turns its leader's request into the call for all.
+func (m *Merger) Seal(next http.RoundTripper) http.RoundTripper { return &sealStage{m, next} }
+
+type joinStage struct {
+	*Merger
+	next http.RoundTripper
+}
+
+func (s *joinStage) RoundTrip(req *http.Request) (*http.Response, error) {
+	d := request.From(req.Context())
+	if req.Method != http.MethodGet || req.Body != nil || d.Identity.User.ID == "" {
+		return s.next.RoundTrip(req)
+	}
+	d.Trace.Mergeable.Store(true)
+	resp, err := s.next.RoundTrip(req)
+	d.Trace.Mergeable.Store(false)
+	switch {
+	case !errors.Is(err, request.ErrWouldHold):
+		return resp, err
+	case s.holdsData(d.Route) || req.Header["Range"] != nil:
+		return s.next.RoundTrip(req)
+	}
+	return s.merge(newRead(req))
+}
+
+// merge takes a held read through as many batches as it needs to get an answer.
+func (s *joinStage) merge(r *read) (*http.Response, error) {
+	var unlisted bool
+	for {
+		if r.id != "" && s.checks.get(r.listKey).failed() {
+			r.id = ""
+		}
+		result := s.takePart(r)
+		switch result.step {
+		case done:
+			if unlisted && result.err == nil && result.resp.StatusCode == http.StatusOK {
+				s.checks.update(r.listKey, (*check).countFailure) // the list left out an object that exists
+			}
+			return result.resp, result.err
+		case singly:
+			r.id, unlisted = "", result.unlisted
+		case alone:
+			return s.next.RoundTrip(r.req)
+		case again:
+		}
+	}
+}
+
+func (s *joinStage) takePart(r *read) result {
+	if err := r.req.Context().Err(); err != nil {
+		return result{err: err}
+	}
+	b, self := s.join(r)
+	var outcome result
+	if self == b.leader {
+		outcome = s.lead(b)
+	} else {
+		outcome = s.follow(b, self)
+	}
+	switch {
+	case outcome.resp != nil && b.paid.Swap(true):
+		r.description().Trace.Merged.Store(true)
+	case outcome.turnLost:
+		r.extendDeadline()
+	}
+	return outcome
+}
+
+// lead makes a batch's call. That outlasts the leader's client, for as long as any member waits.
+func (s *joinStage) lead(b *batch) result {
+	req := b.leader.req
+	context.AfterFunc(req.Context(), func() { s.leave(b, b.leader) })
+	resp, err := s.next.RoundTrip(req.WithContext(b.ctx))
+	request.From(req.Context()).Trace.Mergeable.Store(false)
+
+	s.deliver(b, s.finish(b), resp, err)
+	select {
+	case outcome := <-b.leader.result:
+		return outcome
+	default:
+		return result{err: req.Context().Err()}
+	}
+}
+
+// follow waits for the call that another read makes.
+func (s *joinStage) follow(b *batch, self *member) result {
+	ctx := self.req.Context()
+	d := request.From(ctx)
+	d.Trace.Rule.Store(b.trace.Rule.Load())
+	closed, err := s.wait(ctx, b.closed, d.Deadline)
+	d.Trace.Rule.Store(b.trace.Rule.Load()) // the leader may not have been held yet
+	if !closed && (err != nil || !b.isSealed()) {
+		s.leave(b, self)
+		if err != nil {
+			return result{err: err}
+		}
+		return result{step: alone} // out of time: the stages below say why
+	}
+	if b.isSealed() {
+		d.Trace.Sent.Store(true)
+		defer d.Trace.InCloud.AddSince(time.Now())
+	}
+	select {
+	case outcome := <-self.result:
+		return outcome
+	case <-ctx.Done():
+		s.leave(b, self)
+		return result{err: ctx.Err()}
+	}
+}
+
+type sealStage struct {
+	*Merger
+	next http.RoundTripper
+}
+
+func (s *sealStage) RoundTrip(req *http.Request) (*http.Response, error) {
+	b, ok := req.Context().Value(batchKey{}).(*batch)
+	if !ok {
+		return s.next.RoundTrip(req)
+	}
+	if !b.isSealed() {
+		s.seal(b)
+		// If the cloud throttles the call, its reads form a new batch, which is open while it is held.
+		b.trace.Mergeable.Store(true)
+	}
+	return s.next.RoundTrip(b.call.request(req))
+}
