@@ -27,8 +27,6 @@ type batch struct {
 	closed chan struct{}
 	sealed atomic.Bool
 	call   call // once sealed
-	// paid is set by the first read to take an answer. Each further one has saved a call.
-	paid atomic.Bool
 }
 
 type batchKey struct{}
@@ -37,6 +35,7 @@ func (b *batch) isSealed() bool { return b.sealed.Load() }
 
 // member is a read in one batch.
 type member struct {
+	batch  *batch
 	req    *http.Request
 	id     string
 	result chan result // gets one, unless the member has left
@@ -47,6 +46,8 @@ type result struct {
 	step step
 	resp *http.Response
 	err  error
+	// savedCall is set for all but one of the members that a call answers.
+	savedCall bool
 	// turnLost is set if the call was answered, but not for this member.
 	turnLost bool
 	// unlisted is set if a list lacked the member's id.
@@ -64,7 +65,7 @@ const (
 )
 
 // join adds a read to the open batch of its kind, or opens one.
-func (m *Merger) join(r *read) (*batch, *member) {
+func (m *Merger) join(r *read) *member {
 	self := &member{req: r.req, id: r.id, result: make(chan result, 1)}
 	key := r.key()
 	m.mu.Lock()
@@ -75,12 +76,13 @@ func (m *Merger) join(r *read) (*batch, *member) {
 		b.ctx, b.cancel = context.WithCancel(context.WithValue(context.WithoutCancel(r.req.Context()), batchKey{}, b))
 		m.open[key] = b
 	}
-	b.members = append(b.members, self)
-	return b, self
+	self.batch, b.members = b, append(b.members, self)
+	return self
 }
 
 // leave takes a member out, and ends the call if nobody waits for it any longer.
-func (m *Merger) leave(b *batch, self *member) {
+func (m *Merger) leave(self *member) {
+	b := self.batch
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	b.members = slices.DeleteFunc(b.members, func(other *member) bool { return other == self })

@@ -55,6 +55,7 @@ func TestACloudWhoseListsDifferIsLeftUnmerged(t *testing.T) {
 				r.wantDirect(r.startPorts(0, 8, withHeader("X-Auth-Token", "another"))...)
 				r.wantCalls(1, 1)
 				time.Sleep(checkLifetime)
+				r.bucket.Allow()
 				r.passCheck()
 			})
 		})

@@ -22,12 +22,17 @@ func (m *Merger) deliver(b *batch, members []*member, resp *http.Response, err e
 	default:
 		resultOf = m.afterSingle(b, members, resp)
 	}
+	answered := 0
 	for _, member := range members {
-		if err == nil && !b.call.asksFor(member) {
-			member.result <- result{step: again, turnLost: true}
-		} else {
-			member.result <- resultOf(member)
+		outcome := result{step: again, turnLost: true}
+		if err != nil || b.call.asksFor(member) {
+			outcome = resultOf(member)
 		}
+		if outcome.resp != nil {
+			answered++
+			outcome.savedCall = answered > 1
+		}
+		member.result <- outcome
 	}
 }
 
@@ -37,11 +42,10 @@ func forAll(r result) func(*member) result { return func(*member) result { retur
 func afterError(b *batch, err error) func(*member) result {
 	_, refused := errors.AsType[*apierror.Error](err)
 	return func(member *member) result {
-		concerned := member == b.leader || b.isSealed() && !refused
-		if !concerned || errors.Is(err, request.ErrWouldHold) {
-			return result{step: again}
+		if member == b.leader || b.isSealed() && !refused {
+			return result{err: err}
 		}
-		return result{err: err}
+		return result{step: again}
 	}
 }
 

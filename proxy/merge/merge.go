@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -67,18 +68,25 @@ func (s *joinStage) RoundTrip(req *http.Request) (*http.Response, error) {
 func (s *joinStage) merge(r *read) (*http.Response, error) {
 	var unlisted bool
 	for {
+		if err := r.req.Context().Err(); err != nil {
+			return nil, err
+		}
 		if r.id != "" && s.checks.get(r.listKey).failed() {
 			r.id = ""
 		}
-		result := s.takePart(r)
-		switch result.step {
+		outcome := s.await(r, s.join(r))
+		if outcome.turnLost {
+			r.extendDeadline()
+		}
+		switch outcome.step {
 		case done:
-			if unlisted && result.err == nil && result.resp.StatusCode == http.StatusOK {
+			if unlisted && outcome.err == nil && outcome.resp.StatusCode == http.StatusOK {
 				s.checks.update(r.listKey, (*check).countFailure) // the list left out an object that exists
 			}
-			return result.resp, result.err
+			r.description().Trace.Merged.Store(outcome.savedCall)
+			return outcome.resp, outcome.err
 		case singly:
-			r.id, unlisted = "", result.unlisted
+			r.id, unlisted = "", outcome.unlisted
 		case alone:
 			return s.next.RoundTrip(r.req)
 		case again:
@@ -86,51 +94,46 @@ func (s *joinStage) merge(r *read) (*http.Response, error) {
 	}
 }
 
-func (s *joinStage) takePart(r *read) result {
-	if err := r.req.Context().Err(); err != nil {
-		return result{err: err}
+// await returns a member's result.
+func (s *joinStage) await(r *read, self *member) result {
+	if self == self.batch.leader {
+		return s.lead(r, self.batch)
 	}
-	b, self := s.join(r)
-	var outcome result
-	if self == b.leader {
-		outcome = s.lead(b)
-	} else {
-		outcome = s.follow(b, self)
-	}
-	switch {
-	case outcome.resp != nil && b.paid.Swap(true):
-		r.description().Trace.Merged.Store(true)
-	case outcome.turnLost:
-		r.extendDeadline()
-	}
-	return outcome
+	return s.follow(self)
 }
 
 // lead makes a batch's call. That outlasts the leader's client, for as long as any member waits.
-func (s *joinStage) lead(b *batch) result {
-	req := b.leader.req
-	context.AfterFunc(req.Context(), func() { s.leave(b, b.leader) })
-	resp, err := s.next.RoundTrip(req.WithContext(b.ctx))
-	request.From(req.Context()).Trace.Mergeable.Store(false)
+func (s *joinStage) lead(r *read, b *batch) result {
+	ctx := r.req.Context()
+	context.AfterFunc(ctx, func() { s.leave(b.leader) })
+	resp, err := s.next.RoundTrip(r.req.WithContext(b.ctx))
+	b.trace.Mergeable.Store(false)
+	members := s.finish(b)
 
-	s.deliver(b, s.finish(b), resp, err)
-	select {
-	case outcome := <-b.leader.result:
-		return outcome
-	default:
-		return result{err: req.Context().Err()}
+	if errors.Is(err, request.ErrWouldHold) {
+		// The cloud has throttled the call. The leader is the first to join anew, since the delay is on record for it.
+		self := s.join(r)
+		for _, member := range members {
+			member.result <- result{step: again}
+		}
+		return s.await(r, self)
 	}
+	s.deliver(b, members, resp, err)
+	if !slices.Contains(members, b.leader) {
+		return result{err: ctx.Err()}
+	}
+	return <-b.leader.result
 }
 
 // follow waits for the call that another read makes.
-func (s *joinStage) follow(b *batch, self *member) result {
-	ctx := self.req.Context()
+func (s *joinStage) follow(self *member) result {
+	b, ctx := self.batch, self.req.Context()
 	d := request.From(ctx)
 	d.Trace.Rule.Store(b.trace.Rule.Load())
 	closed, err := s.wait(ctx, b.closed, d.Deadline)
 	d.Trace.Rule.Store(b.trace.Rule.Load()) // the leader may not have been held yet
 	if !closed && (err != nil || !b.isSealed()) {
-		s.leave(b, self)
+		s.leave(self)
 		if err != nil {
 			return result{err: err}
 		}
@@ -144,7 +147,7 @@ func (s *joinStage) follow(b *batch, self *member) result {
 	case outcome := <-self.result:
 		return outcome
 	case <-ctx.Done():
-		s.leave(b, self)
+		s.leave(self)
 		return result{err: ctx.Err()}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/core/catalog"
+	"github.com/osproxy/osproxy/internal/core/request"
 )
 
 func TestHeldReadsByIDGoAsOneList(t *testing.T) {
@@ -276,6 +277,9 @@ func TestAThrottledCallTakesNewcomersAlong(t *testing.T) {
 		early := r.startPorts(0, 3)
 		time.Sleep(turn + latency)
 		r.wantDirect(append(early, r.startPorts(3, 6)...)...)
+		if request.From(r.calls[1].Context()) != early[0].d {
+			r.Error("the call changed its leader, for whom the cloud's delay is on record")
+		}
 		r.wantCalls(0, 2)
 	})
 }
