@@ -14,6 +14,7 @@ import (
 	"github.com/osproxy/osproxy/internal/core/buffer"
 	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/pki"
 	"github.com/osproxy/osproxy/internal/core/store"
 	"github.com/osproxy/osproxy/internal/core/transport"
 	"github.com/osproxy/osproxy/metrics"
@@ -104,7 +105,7 @@ func (p *Proxy) Reload(cfg *config.Config, upstreamTLS *tls.Config) {
 	if last != nil && last.upstreamTLS == upstreamTLS {
 		next.transport = last.transport
 	} else {
-		next.transport = transport.New(upstreamTLS, func(*tls.Config, string) {}, cfg.Upstream.IdleTimeout)
+		next.transport = transport.New(upstreamTLS, pki.PinsFor(cfg).Apply, cfg.Upstream.IdleTimeout)
 	}
 	p.catalogs.Configure(cfg.Upstream)
 	p.guard.Configure(cfg)
