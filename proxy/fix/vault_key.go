@@ -15,6 +15,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/gofrs/flock"
+
 	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
@@ -37,14 +39,16 @@ func (k vaultKey) name(request []string) string {
 func loadKey(path string) (vaultKey, error) {
 	secret, err := textfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = createKeyFile(path); err == nil {
-			secret, err = textfile.Read(path)
+		if err := createKeyFile(path); err != nil {
+			return vaultKey{}, err
 		}
+		secret, err = textfile.Read(path)
 	}
 	if err != nil {
 		return vaultKey{}, err
 	}
-	if secret = bytes.TrimSpace(secret); len(secret) < minSecret {
+	secret = bytes.TrimSpace(secret)
+	if len(secret) < minSecret {
 		return vaultKey{}, fmt.Errorf("%s must hold at least %d random characters: delete it to have a new key made", path, minSecret)
 	}
 	keys, err := hkdf.Key(sha256.New, secret, nil, "osproxy kubeconfigs", 64)
@@ -59,22 +63,18 @@ func loadKey(path string) (vaultKey, error) {
 	return vaultKey{aead, keys[32:]}, err
 }
 
-// createKeyFile links a whole file into place, so that of racing processes one wins and all read its key.
+// createKeyFile takes a lock, so that of racing processes one writes and all read its key.
 func createKeyFile(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := textfile.MakeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".kubeconfig-*") // 0600
-	if err != nil {
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-	_, err = fmt.Fprintln(draft, rand.Text()+rand.Text())
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	defer lock.Close()
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := os.Link(draft.Name(), path); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
+	return textfile.Write(path, []byte(rand.Text()+rand.Text()+"\n"), 0o600)
 }

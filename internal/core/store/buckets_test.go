@@ -5,6 +5,7 @@ package store
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -18,8 +19,8 @@ const anyWait = 100_000 * time.Hour
 
 type turn struct{ hours, slowest int }
 
-func reserve(t *testing.T, b Buckets, maxWait time.Duration, charges ...Charge) turn {
-	wait, slowest, err := b.Reserve(t.Context(), charges, maxWait)
+func reserve(t *testing.T, s Store, maxWait time.Duration, charges ...Charge) turn {
+	wait, slowest, err := s.Buckets().Reserve(t.Context(), charges, maxWait)
 	if err != nil {
 		t.Error(err)
 	}
@@ -46,12 +47,12 @@ func TestBuckets(t *testing.T) {
 	want(turn{2, 0}, time.Hour, user, project)
 	want(turn{1, 0}, 0, project)
 
-	must(t, s.Refund(t.Context(), []Charge{project, user}))
+	must(t, s.Buckets().Refund(t.Context(), []Charge{project, user}))
 	want(turn{1, 0}, 0, user)
 	want(turn{}, 0, project)
 
 	for range 9 {
-		must(t, s.Refund(t.Context(), []Charge{user})) // never beyond the burst
+		must(t, s.Buckets().Refund(t.Context(), []Charge{user})) // never beyond the burst
 	}
 	want(turn{}, 0, user)
 	want(turn{}, 0, user)
@@ -68,7 +69,7 @@ func TestBucketRefillsAndItsKeyExpires(t *testing.T) {
 	start := time.Now()
 	for range tokens {
 		harness.Eventually(t, "a token", func() bool {
-			wait, _, err := s.Reserve(t.Context(), []Charge{{"user", interval, 1}}, 0)
+			wait, _, err := s.Buckets().Reserve(t.Context(), []Charge{{"user", interval, 1}}, 0)
 			return err == nil && wait == 0
 		})
 	}
@@ -80,8 +81,8 @@ func TestBucketRefillsAndItsKeyExpires(t *testing.T) {
 
 func TestConcurrentRequestsEachGetTheirOwnTurn(t *testing.T) {
 	url := valkeytest.Start(t).URL()
-	replicas := []Buckets{sharedAt(t, url, testCloud), sharedAt(t, url, testCloud)}
-	turns := make([]int, 4*batchCharges)
+	replicas := []Store{sharedAt(t, url, testCloud), sharedAt(t, url, testCloud)}
+	turns := make([]int, 1000)
 	var requests sync.WaitGroup
 	for i := range turns {
 		requests.Go(func() {
@@ -104,13 +105,46 @@ func TestConcurrentRequestsEachGetTheirOwnTurn(t *testing.T) {
 	}
 }
 
+// scriptCalls counts the calls that reached the server.
+func scriptCalls(t *testing.T, server *valkeytest.Server) (calls int) {
+	_, stats, _ := strings.Cut(server.Text(t, "INFO", "commandstats"), "cmdstat_mget:")
+	_, err := fmt.Sscanf(stats, "calls=%d", &calls)
+	must(t, err)
+	return calls
+}
+
+func TestLeasesSaveCallsAndKeepTheSharedRate(t *testing.T) {
+	server := valkeytest.Start(t)
+	replicas := []Store{sharedAt(t, server.URL(), testCloud), sharedAt(t, server.URL(), testCloud), sharedAt(t, server.URL(), testCloud)}
+	const rate, burst = 50, 1000
+	admitted, start := 0, time.Now()
+	offer := func(requests int) {
+		for i := range requests {
+			wait, _, err := replicas[i%3].Buckets().Reserve(t.Context(), []Charge{{"user", time.Second / rate, burst}}, 0)
+			must(t, err)
+			if wait == 0 {
+				admitted++
+			}
+		}
+	}
+	offer(burst / 3)
+	if calls := scriptCalls(t, server); admitted != burst/3 || calls > admitted/4 {
+		t.Errorf("a full bucket admitted %d in %d calls", admitted, calls)
+	}
+	offer(burst)
+	if most := burst + rate*time.Since(start).Seconds(); admitted < burst*9/10 || float64(admitted) > most {
+		t.Errorf("admitted %d, and the limit allows %d to %.0f", admitted, burst, most)
+	}
+}
+
+// A burst of 1 is never leased from, so each request is a call.
 func BenchmarkReserve(b *testing.B) {
 	s := sharedAt(b, valkeytest.Start(b).URL(), testCloud)
 	b.ReportAllocs()
 	b.SetParallelism(32)
 	b.RunParallel(func(pb *testing.PB) {
-		for charges := []Charge{{"user", time.Microsecond, 1000}}; pb.Next(); {
-			if _, _, err := s.Reserve(b.Context(), charges, 0); err != nil {
+		for charges := []Charge{{"user", time.Nanosecond, 1}}; pb.Next(); {
+			if _, _, err := s.Buckets().Reserve(b.Context(), charges, time.Hour); err != nil {
 				b.Error(err)
 			}
 		}

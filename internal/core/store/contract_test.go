@@ -23,6 +23,7 @@ func testContract(t *testing.T, open opener) {
 		"separation":        testSeparation,
 		"concurrent":        testConcurrentUpdates,
 		"each and delete":   testEachAndDelete,
+		"prune":             testPrune,
 		"errors are named":  testErrorsAreNamed,
 		"full":              testFull,
 		"cancelled context": testCancelled,
@@ -169,6 +170,23 @@ func testEachAndDelete(t *testing.T, open opener) {
 	}))
 	wantRecord(t, s, "accounts", "a", missing)
 	wantRecord(t, s, "accounts", "c", missing)
+}
+
+func testPrune(t *testing.T, open opener) {
+	s := open("")
+	for _, key := range []string{"a", "b", "c"} {
+		must(t, s.Update(t.Context(), "accounts", key, set(key)))
+		must(t, s.Update(t.Context(), "origins", key, set(key)))
+	}
+	for _, want := range []int{2, 0} {
+		dropped, err := s.Prune(t.Context(), "accounts", func(value []byte, _ time.Time) bool { return string(value) != "b" })
+		if dropped != want || err != nil {
+			t.Fatalf("dropped %d, %v; want %d", dropped, err, want)
+		}
+	}
+	wantRecord(t, s, "accounts", "a", missing)
+	wantRecord(t, s, "accounts", "b", "b")
+	wantRecord(t, s, "origins", "a", "a")
 }
 
 func testErrorsAreNamed(t *testing.T, open opener) {

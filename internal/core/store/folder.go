@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
 const lockPoll = 2 * time.Millisecond
@@ -31,7 +33,7 @@ func OpenFolder(stateDir, cloud string) (Store, error) {
 		return nil, err
 	}
 	dir := filepath.Join(base, "v"+strconv.Itoa(formatVersion), cloudName(cloud))
-	if err := makeDir(dir); err != nil {
+	if err := textfile.MakeDir(dir); err != nil {
 		return nil, fmt.Errorf("cannot create the store: %w", err)
 	}
 	return &folder{dir: dir, capacity: shardRecords}, nil
@@ -66,7 +68,7 @@ func (f *folder) Update(ctx context.Context, table, key string, change Change) e
 	if _, next, err := f.try(path, change); next == nil {
 		return err
 	}
-	if err := makeDir(filepath.Dir(path)); err != nil {
+	if err := textfile.MakeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
 	return withShardLock(ctx, path, func() error {
@@ -85,7 +87,8 @@ func (f *folder) Update(ctx context.Context, table, key string, change Change) e
 
 // try reads a record and works out its successor, which is nil after any error.
 func (f *folder) try(path string, change Change) (old, next []byte, err error) {
-	if old, err = readRecord(path); errors.Is(err, fs.ErrNotExist) {
+	old, err = readRecord(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		err = f.checkPresent()
 	}
 	if err != nil {
@@ -128,18 +131,45 @@ func (f *folder) Delete(ctx context.Context, table, key string) error {
 }
 
 func (f *folder) Each(ctx context.Context, table string, visit func([]byte, time.Time) error) error {
+	return f.walk(ctx, table, func(path string) error {
+		value, err := readRecord(path)
+		if err != nil {
+			return err
+		}
+		return named(path, visit(value, time.Now()))
+	})
+}
+
+// Prune does not wait for the disk: a power cut may bring a record back.
+func (f *folder) Prune(ctx context.Context, table string, drop func([]byte, time.Time) bool) (dropped int, err error) {
+	err = f.walk(ctx, table, func(path string) error {
+		return withShardLock(ctx, path, func() error {
+			value, err := readRecord(path)
+			if err != nil || !drop(value, time.Now()) {
+				return err
+			}
+			if err := os.Remove(path); err != nil {
+				return err
+			}
+			dropped++
+			return nil
+		})
+	})
+	return dropped, err
+}
+
+// walk goes on after a failure. A record that was deleted since the listing is none.
+func (f *folder) walk(ctx context.Context, table string, visit func(path string) error) error {
 	failures := []error{f.checkPresent()}
 	for index := range shards {
 		shard := filepath.Join(f.dir, table, shardName(index))
 		names, err := recordNames(shard)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			failures = append(failures, err)
-		}
+		failures = append(failures, err)
 		for _, name := range names {
-			if err := ctx.Err(); err != nil {
-				return errors.Join(append(failures, err)...)
+			if ctx.Err() != nil {
+				return ctx.Err()
 			}
-			if err := visitRecord(filepath.Join(shard, name), visit); err != nil {
+			if err := visit(filepath.Join(shard, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				failures = append(failures, err)
 			}
 		}
@@ -147,28 +177,19 @@ func (f *folder) Each(ctx context.Context, table string, visit func([]byte, time
 	return errors.Join(failures...)
 }
 
-func visitRecord(path string, visit func([]byte, time.Time) error) error {
-	value, err := readRecord(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil // deleted since the listing
-	}
-	if err != nil {
-		return err
-	}
-	return named(path, visit(value, time.Now()))
-}
-
 // Health writes one byte, which shows a full disk too, and removes it before it reaches the disk.
 func (f *folder) Health(context.Context) (Health, error) {
-	probe, err := os.CreateTemp(f.dir, ".probe")
+	file, err := os.CreateTemp(f.dir, ".health")
 	if err == nil {
-		_, err = probe.WriteString("\n")
-		err = errors.Join(err, probe.Close(), os.Remove(probe.Name()))
+		_, err = file.WriteString("\n")
+		err = errors.Join(err, file.Close(), os.Remove(file.Name()))
 	}
 	if err != nil {
 		return Health{}, fmt.Errorf("cannot write to the store: %w", err)
 	}
 	return Health{Now: time.Now()}, nil
 }
+
+func (f *folder) Buckets() Buckets { return nil }
 
 func (f *folder) Close() error { return nil }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/redact"
 )
 
 const (
@@ -19,13 +20,20 @@ const (
 	shardRecords = 1000
 )
 
-// Open returns the store that cfg names. One on Valkey or Redis also
-// implements Buckets, and opens even while its server is down.
+// Open returns the store that cfg names. One on Valkey or Redis opens even while its server is down.
 func Open(cfg *config.Config) (Store, error) {
 	if cfg.Store == "" {
 		return OpenFolder(cfg.StateDir, cfg.Upstream.AuthURL)
 	}
 	return openShared(cfg)
+}
+
+// Name says where cfg's store is, with no password.
+func Name(cfg *config.Config) string {
+	if cfg.Store == "" {
+		return cfg.StateDir
+	}
+	return redact.URLs(cfg.Store)
 }
 
 // digest makes a name that is safe in a path or a key out of any text.

@@ -15,34 +15,32 @@ import (
 	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
-// clientOptions reads the settings and their files afresh, so that a new
-// connection follows a changed password or CA.
-func clientOptions(cfg *config.Config) (valkey.ClientOption, error) {
-	options, err := parseURL(cfg.Store)
+// watchOptions follows the password and CA files, so that they can be rotated with no restart.
+func watchOptions(cfg *config.Config) (*textfile.Watched[valkey.ClientOption], error) {
+	return textfile.Watch(func(files []textfile.File) (*valkey.ClientOption, error) {
+		options, err := clientOptions(cfg.Store, files[0], files[1])
+		return &options, err
+	}, cfg.StorePasswordFile, cfg.StoreCAFile)
+}
+
+func clientOptions(address string, password, ca textfile.File) (valkey.ClientOption, error) {
+	options, err := parseURL(address)
 	if err != nil {
 		return options, err
 	}
-	if cfg.StorePasswordFile != "" {
-		text, err := textfile.Read(cfg.StorePasswordFile)
-		if err != nil {
-			return options, named("store_password_file", err)
-		}
-		options.Password = strings.TrimSpace(string(text))
+	if password.Path != "" {
+		options.Password = strings.TrimSpace(password.Text)
 		if options.Password == "" || strings.Contains(options.Password, "\n") {
-			return options, fmt.Errorf("store_password_file: %s must hold the password alone, on one line", cfg.StorePasswordFile)
+			return options, fmt.Errorf("store_password_file: %s must hold the password alone, on one line", password.Path)
 		}
 	}
-	if cfg.StoreCAFile != "" {
+	if ca.Path != "" {
 		if options.TLSConfig == nil {
 			return options, errors.New("store_ca_file is set, but store does not use TLS: write rediss://")
 		}
-		text, err := textfile.Read(cfg.StoreCAFile)
-		if err != nil {
-			return options, named("store_ca_file", err)
-		}
 		options.TLSConfig.RootCAs = x509.NewCertPool()
-		if !options.TLSConfig.RootCAs.AppendCertsFromPEM(text) {
-			return options, fmt.Errorf("store_ca_file: %s holds no PEM certificate", cfg.StoreCAFile)
+		if !options.TLSConfig.RootCAs.AppendCertsFromPEM([]byte(ca.Text)) {
+			return options, fmt.Errorf("store_ca_file: %s holds no PEM certificate", ca.Path)
 		}
 	}
 

@@ -45,9 +45,10 @@ func TestBadSettingsAreRefusedWithoutThePassword(t *testing.T) {
 
 func TestPasswordFileAsEditorsSaveIt(t *testing.T) {
 	for _, content := range []string{"a:b c", "a:b c\n", "\uFEFFa:b c\r\n\r\n"} {
-		options, err := clientOptions(&config.Config{Store: "redis://proxy@127.0.0.1", StorePasswordFile: fileWith(t, content)})
-		if err != nil || options.Username != "proxy" || options.Password != "a:b c" {
-			t.Errorf("%q gave user %q, password %q, %v", content, options.Username, options.Password, err)
+		watched, err := watchOptions(&config.Config{Store: "redis://proxy@127.0.0.1", StorePasswordFile: fileWith(t, content)})
+		must(t, err)
+		if options := watched.Value(); options.Username != "proxy" || options.Password != "a:b c" {
+			t.Errorf("%q gave user %q, password %q", content, options.Username, options.Password)
 		}
 	}
 }

@@ -1,78 +1,84 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	_ "embed"
 	"errors"
-	"math/rand/v2"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/valkey-io/valkey-go"
 
+	"github.com/osproxy/osproxy/internal/core/backoff"
 	"github.com/osproxy/osproxy/internal/core/config"
 )
 
-// luaNow starts every script that needs the server's clock, in microseconds.
+// clockKey is KEYS[1] of every script that starts with luaNow.
+const clockKey = "clock"
+
+// luaNow reads the server's clock, in microseconds. Some managed servers refuse
+// TIME in scripts: there, the time is a key's fixed expiry less its time to live.
 const luaNow = `
-local clock = redis.call('TIME')
-local now = clock[1] * 1e6 + clock[2]
+local clock, now = redis.pcall('TIME')
+if clock.err then
+  local expiry = '4000000000000'
+  if redis.call('PTTL', KEYS[1]) < 0 then redis.call('SET', KEYS[1], '', 'PXAT', expiry) end
+  now = (expiry - redis.call('PTTL', KEYS[1])) * 1000
+else
+  now = clock[1] * 1e6 + clock[2]
+end
 `
 
 // luaRead returns the time, and the record if there is one.
 const luaRead = luaNow + `
-return {string.format('%.0f', now), redis.call('HGET', KEYS[1], ARGV[1]) or nil}`
+return {string.format('%.0f', now), redis.call('HGET', KEYS[2], ARGV[1]) or nil}`
 
-// luaSwap writes a record if it still is as it was read.
+// luaSwap writes a record, or deletes it for an empty value, if it still is as it was read.
 const luaSwap = `
 local name, old, new, capacity = unpack(ARGV)
 local current = redis.call('HGET', KEYS[1], name)
 if (current or '') ~= old then return 'conflict' end
 if not current and redis.call('HLEN', KEYS[1]) >= tonumber(capacity) then return 'full' end
-redis.call('HSET', KEYS[1], name, new)
+if new == '' then redis.call('HDEL', KEYS[1], name) else redis.call('HSET', KEYS[1], name, new) end
 return 'written'`
 
 // luaList returns the time, then a shard's names and records in turn.
 const luaList = luaNow + `
-local reply = redis.call('HGETALL', KEYS[1])
+local reply = redis.call('HGETALL', KEYS[2])
 table.insert(reply, 1, string.format('%.0f', now))
 return reply`
 
-// luaHealth returns when the data was founded, and the time. Another server
-// process founds it anew, since a snapshot or a promoted replica may lack the
-// last writes. It always writes, so that a server that refuses writes is ill.
-const luaHealth = luaNow + `
-local info = redis.pcall('INFO', 'server')
-local process = type(info) == 'string' and info:match('run_id:(%x+)') or ''
-local founded, founder = (redis.call('GET', KEYS[1]) or ''):match('^(%d+) (%x*)$')
-if founder ~= process then founded = string.format('%.0f', now) end
-redis.call('SET', KEYS[1], founded .. ' ' .. process)
-return {tonumber(founded), now}`
+//go:embed health.lua
+var luaHealth string
 
 // shared keeps each shard in a hash on Valkey or Redis. All records have one
 // hash tag, so on a Cluster they live and die with the key that Health watches.
 type shared struct {
-	*buckets
-	link                     *link
+	server                   *server
+	buckets                  *buckets
 	prefix                   string
 	capacity                 int // records in a shard
 	read, swap, list, health *valkey.Lua
+	dialsAtHealth            atomic.Int64
 }
 
 func openShared(cfg *config.Config) (Store, error) {
-	link, err := newLink(cfg)
+	server, err := newServer(cfg)
 	if err != nil {
 		return nil, err
 	}
 	prefix := "osproxy:v" + strconv.Itoa(formatVersion) + ":" + cloudName(cfg.Upstream.AuthURL)
 	return &shared{
-		buckets:  newBuckets(link, prefix+":{buckets}:"),
-		link:     link,
+		server:   server,
+		buckets:  newBuckets(server, prefix+":{buckets}:"),
 		prefix:   prefix + ":{records}:",
 		capacity: shardRecords,
 		read:     valkey.NewLuaScript(luaRead),
 		swap:     valkey.NewLuaScript(luaSwap),
 		list:     valkey.NewLuaScript(luaList),
-		health:   valkey.NewLuaScript(luaHealth),
+		health:   valkey.NewLuaScript(luaNow + luaHealth),
 	}, nil
 }
 
@@ -81,15 +87,13 @@ func (s *shared) hash(table, shard string) string { return s.prefix + table + ":
 func (s *shared) Update(ctx context.Context, table, key string, change Change) error {
 	shard, name := locate(key)
 	hash := s.hash(table, shard)
+	// Writers that collided spread out, or each round would again have one winner.
+	spread := backoff.Exponential{First: time.Millisecond, Max: 32 * time.Millisecond}
 	for conflicts := 0; ; conflicts++ {
 		if done, err := s.try(ctx, hash, name, change); done || err != nil {
-			return err
+			return named(hash+" "+name, err)
 		}
-		// Writers that collided spread out, or each round would again have one winner.
-		select {
-		case <-ctx.Done():
-		case <-time.After(rand.N(time.Millisecond << min(conflicts, 5))):
-		}
+		time.Sleep(spread.Jittered(conflicts))
 	}
 }
 
@@ -105,28 +109,24 @@ func (s *shared) try(ctx context.Context, hash, name string, change Change) (don
 	}
 	next, err := successor(change, old, now)
 	if next == nil {
-		return true, named(hash+" "+name, err)
+		return true, err
 	}
-	result, err := s.link.eval(ctx, s.swap, []string{hash}, name, string(old), string(next), strconv.Itoa(s.capacity))
-	if err != nil {
-		return false, err
-	}
-	outcome, err := result.ToString()
+	return s.replace(ctx, hash, name, string(old), string(next))
+}
+
+func (s *shared) replace(ctx context.Context, hash, name, old, next string) (done bool, err error) {
+	outcome, err := s.server.eval(ctx, s.swap, []string{hash}, name, old, next, strconv.Itoa(s.capacity)).ToString()
 	if outcome == "full" {
 		err = ErrFull
 	}
-	return outcome == "written", named(hash, err)
+	return outcome == "written", err
 }
 
 // fetch runs a script whose reply starts with the time.
 func (s *shared) fetch(ctx context.Context, script *valkey.Lua, hash string, args ...string) (time.Time, []string, error) {
-	result, err := s.link.eval(ctx, script, []string{hash}, args...)
-	if err != nil {
-		return time.Time{}, nil, named(hash, err)
-	}
-	reply, err := result.AsStrSlice()
+	reply, err := s.server.eval(ctx, script, []string{s.prefix + clockKey, hash}, args...).AsStrSlice()
 	if err != nil || len(reply) == 0 {
-		return time.Time{}, nil, named(s.link.name, errOddReply)
+		return time.Time{}, nil, cmp.Or(err, errOddReply)
 	}
 	micros, err := strconv.ParseInt(reply[0], 10, 64)
 	return time.UnixMicro(micros), reply[1:], err
@@ -134,22 +134,40 @@ func (s *shared) fetch(ctx context.Context, script *valkey.Lua, hash string, arg
 
 func (s *shared) Delete(ctx context.Context, table, key string) error {
 	shard, name := locate(key)
-	_, err := s.link.do(ctx, func(ctx context.Context, client valkey.Client) valkey.ValkeyResult {
+	return s.server.do(ctx, func(ctx context.Context, client valkey.Client) valkey.ValkeyResult {
 		return client.Do(ctx, client.B().Hdel().Key(s.hash(table, shard)).Field(name).Build())
-	})
-	return err
+	}).Error()
 }
 
 func (s *shared) Each(ctx context.Context, table string, visit func([]byte, time.Time) error) error {
+	return s.walk(ctx, table, func(_, _, value string, now time.Time) error { return visit([]byte(value), now) })
+}
+
+func (s *shared) Prune(ctx context.Context, table string, drop func([]byte, time.Time) bool) (dropped int, err error) {
+	err = s.walk(ctx, table, func(hash, name, value string, now time.Time) error {
+		if !drop([]byte(value), now) {
+			return nil
+		}
+		done, err := s.replace(ctx, hash, name, value, "")
+		if done {
+			dropped++
+		}
+		return err
+	})
+	return dropped, err
+}
+
+// walk goes on after a failure of visit.
+func (s *shared) walk(ctx context.Context, table string, visit func(hash, name, value string, now time.Time) error) error {
 	var failures []error
 	for index := range shards {
 		hash := s.hash(table, shardName(index))
 		now, pairs, err := s.fetch(ctx, s.list, hash)
 		if err != nil {
-			return errors.Join(append(failures, err)...)
+			return errors.Join(append(failures, named(hash, err))...)
 		}
 		for ; len(pairs) >= 2; pairs = pairs[2:] {
-			if err := visit([]byte(pairs[1]), now); err != nil {
+			if err := visit(hash, pairs[0], pairs[1], now); err != nil {
 				failures = append(failures, named(hash+" "+pairs[0], err))
 			}
 		}
@@ -157,15 +175,33 @@ func (s *shared) Each(ctx context.Context, table string, visit func([]byte, time
 	return errors.Join(failures...)
 }
 
-func (s *shared) Health(ctx context.Context) (Health, error) {
-	times, err := s.link.evalInts(ctx, s.health, 2, []string{s.prefix + "founded"})
-	if err != nil {
-		return Health{}, err
+func (s *shared) Health(ctx context.Context) (Health, error) { return s.checkHealth(ctx, false) }
+
+func (s *shared) checkHealth(ctx context.Context, refound bool) (Health, error) {
+	reply, err := s.server.eval(ctx, s.health, []string{s.prefix + clockKey, s.prefix + "founded"}, strconv.FormatBool(refound)).AsIntSlice()
+	if err != nil || len(reply) != 4 {
+		return Health{}, cmp.Or(err, errOddReply)
 	}
-	return Health{Founded: time.UnixMicro(times[0]), Now: time.UnixMicro(times[1])}, nil
+	health := Health{Founded: time.UnixMicro(reply[0]), Now: time.UnixMicro(reply[1])}
+	namesProcess, evicts := reply[2] == 1, reply[3] == 1
+	if evicts {
+		health.Warning = "the server evicts records when it is full, which can lock accounts: set maxmemory-policy to noeviction"
+	}
+	if namesProcess {
+		return health, nil
+	}
+	// With no name for the server's process, any new connection may lead to another one.
+	dials := s.server.dials.Load()
+	if before := s.dialsAtHealth.Swap(dials); before != 0 && before != dials && !refound {
+		return s.checkHealth(ctx, true)
+	}
+	health.Warning = "the server refuses INFO in scripts, so a failover that keeps connections open goes unnoticed: allow INFO if you can"
+	return health, nil
 }
 
+func (s *shared) Buckets() Buckets { return s.buckets }
+
 func (s *shared) Close() error {
-	s.link.stop()
+	s.server.close()
 	return nil
 }

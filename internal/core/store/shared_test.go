@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -25,7 +24,7 @@ func sharedWith(t testing.TB, cfg config.Config) *shared {
 	must(t, err)
 	t.Cleanup(func() { must(t, opened.Close()) })
 	s := opened.(*shared)
-	s.timeout = time.Minute // so that a busy machine fails no test
+	s.buckets.timeout = time.Minute // so that a busy machine fails no test
 	return s
 }
 
@@ -107,7 +106,7 @@ func TestSilentServer(t *testing.T) {
 	t.Parallel()
 	server := valkeytest.Start(t)
 	s := sharedAt(t, server.URL(), testCloud)
-	s.timeout = bucketTimeout
+	s.buckets.timeout = bucketTimeout
 	founded := health(t, s).Founded
 	server.Signal(t, syscall.SIGSTOP)
 
@@ -117,18 +116,21 @@ func TestSilentServer(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	charges := []Charge{{"user", time.Millisecond, 1}}
-	_, _, err := s.Reserve(t.Context(), charges, 0)
+	_, _, err := s.Buckets().Reserve(t.Context(), charges, 0)
 	wantError(t, err, server.Address)
+	if _, _, err := s.Buckets().Reserve(t.Context(), charges, 0); !errors.Is(err, errResting) && !errors.Is(err, errSilent) {
+		t.Errorf("the next request waited too: %v", err)
+	}
 	harness.Eventually(t, "calls to fail without trying", func() bool {
 		_, err := s.Health(t.Context())
-		return err != nil && strings.Contains(err.Error(), "unavailable")
+		return errors.Is(err, errSilent)
 	})
 
 	server.Signal(t, syscall.SIGCONT)
 	if !awaitHealth(t, s).Founded.Equal(founded) {
 		t.Error("a pause was taken for a loss")
 	}
-	harness.Eventually(t, "buckets to work again", func() bool { return s.Refund(t.Context(), charges) == nil })
+	harness.Eventually(t, "buckets to work again", func() bool { return s.Buckets().Refund(t.Context(), charges) == nil })
 }
 
 func TestServerThatRefusesWritesIsIll(t *testing.T) {
@@ -156,8 +158,8 @@ func (w lossyWriter) Write(p []byte) (int, error) {
 	return w.Writer.Write(p)
 }
 
-// lossyRelay passes connections on to address, and hangs up in place of the first answer after lose is set.
-func lossyRelay(t *testing.T, address string, lose *atomic.Bool) string {
+// relay passes connections on to address, and hangs up in place of the first answer after lose is set.
+func relay(t *testing.T, address *atomic.Pointer[string], lose *atomic.Bool) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	t.Cleanup(func() { must(t, listener.Close()) })
@@ -169,7 +171,7 @@ func lossyRelay(t *testing.T, address string, lose *atomic.Bool) string {
 			}
 			go func() {
 				defer client.Close()
-				if server, err := net.Dial("tcp", address); err == nil {
+				if server, err := net.Dial("tcp", *address.Load()); err == nil {
 					defer server.Close()
 					go func() { _, _ = io.Copy(server, client) }()
 					_, _ = io.Copy(lossyWriter{client, lose}, server)
@@ -182,7 +184,9 @@ func lossyRelay(t *testing.T, address string, lose *atomic.Bool) string {
 
 func TestWriteWithALostAnswerIsNotRepeated(t *testing.T) {
 	var lose atomic.Bool
-	s := sharedAt(t, "redis://"+lossyRelay(t, valkeytest.Start(t).Address, &lose), testCloud)
+	var target atomic.Pointer[string]
+	target.Store(&valkeytest.Start(t).Address)
+	s := sharedAt(t, "redis://"+relay(t, &target, &lose), testCloud)
 	must(t, s.Update(t.Context(), "accounts", "bob", increment))
 	err := s.Update(t.Context(), "accounts", "bob", func(old []byte, now time.Time) ([]byte, error) {
 		lose.Store(string(old) == "1")

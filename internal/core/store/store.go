@@ -24,15 +24,21 @@ type Store interface {
 	Delete(ctx context.Context, table, key string) error
 	// Each visits every record of a table, with the store's clock.
 	Each(ctx context.Context, table string, visit func(value []byte, now time.Time) error) error
+	// Prune deletes the records of a table for which drop is true, unless they change meanwhile.
+	Prune(ctx context.Context, table string, drop func(value []byte, now time.Time) bool) (dropped int, err error)
 	// Health checks the store, and says when it last began empty. Founded is
 	// the zero time for a store that cannot lose its data.
 	Health(ctx context.Context) (Health, error)
+	// Buckets returns the rate limits that replicas share, or nil for the state folder.
+	Buckets() Buckets
 	Close() error
 }
 
 // Health is a working store's account of itself, by its own clock.
 type Health struct {
 	Founded, Now time.Time
+	// Warning says how the store could lose records unnoticed, and what to change.
+	Warning string
 }
 
 // Charge asks a shared token bucket for one request.
@@ -42,7 +48,7 @@ type Charge struct {
 	Burst    int
 }
 
-// Buckets is a Store that replicas also share rate limits on.
+// Buckets are token buckets that replicas share.
 type Buckets interface {
 	// Reserve returns the longest wait among charges, and the index of that charge.
 	// It takes a token from each, unless the wait exceeds maxWait: then from none.

@@ -50,7 +50,7 @@ func TestTLS(t *testing.T) {
 
 // addUser adds "osproxy" with the rights that docs/replicas.md gives it.
 func addUser(t *testing.T, servers ...*valkeytest.Server) {
-	const rights = "~osproxy:* +@connection +@scripting +cluster|slots +cluster|shards +role +info +time +get +mget +set +hget +hgetall +hlen +hset +hdel"
+	const rights = "~osproxy:* +@connection +@scripting +cluster|slots +cluster|shards +role +info +time +pttl +get +mget +set +hget +hgetall +hlen +hset +hdel"
 	for _, server := range servers {
 		server.Do(t, strings.Fields("ACL SETUSER osproxy on >first-secret "+rights)...)
 	}
@@ -67,7 +67,7 @@ func TestUserWithARotatedPassword(t *testing.T) {
 	}
 	testContract(t, open)
 	s := open(testCloud)
-	reserve(t, s.(Buckets), 0, Charge{"user", time.Hour, 1})
+	reserve(t, s, 0, Charge{"user", time.Hour, 1})
 
 	server.Do(t, "ACL", "SETUSER", "osproxy", "resetpass", ">second-secret")
 	server.Do(t, "CLIENT", "KILL", "USER", "osproxy")

@@ -48,3 +48,15 @@ func TestAMissingFileIsRecognisable(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestWritingReplacesASymlinkAndNotItsTarget(t *testing.T) {
+	target, link := write(t, "another's"), filepath.Join(t.TempDir(), "link")
+	if err := errors.Join(os.Symlink(target, link), Write(link, []byte("ours"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for path, want := range map[string]string{target: "another's", link: "ours"} {
+		if got, err := Read(path); string(got) != want {
+			t.Errorf("%s holds %q, %v", path, got, err)
+		}
+	}
+}

@@ -23,7 +23,8 @@ type Watched[T any] struct {
 	good []File
 }
 
-// Watch reads the files for the first time. Even on an error, Refresh may be tried later.
+// Watch reads the files for the first time; an empty path gives an empty File.
+// Even after an error, Refresh may be tried later.
 func Watch[T any](parse func([]File) (*T, error), paths ...string) (*Watched[T], error) {
 	w := &Watched[T]{paths: paths, parse: parse}
 	_, err := w.Refresh()
@@ -39,6 +40,9 @@ func (w *Watched[T]) Refresh() (changed bool, err error) {
 	defer w.mu.Unlock()
 	files := make([]File, len(w.paths))
 	for i, path := range w.paths {
+		if path == "" {
+			continue
+		}
 		if w.good != nil && isPipe(path) {
 			files[i] = w.good[i]
 			continue
