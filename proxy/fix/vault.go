@@ -48,8 +48,8 @@ type record struct {
 }
 
 // exchange returns the text kept for the offer's request, if it is in date and
-// will do. Otherwise it keeps the offer. Processes that race get the same text.
-func (v *vault) exchange(ctx context.Context, offer entry, willDo func(last []byte) bool) (chosen []byte, err error) {
+// usable. Otherwise it keeps the offer. Processes that race get the same text.
+func (v *vault) exchange(ctx context.Context, offer entry, usable func(last []byte) bool) (chosen []byte, err error) {
 	key, err := loadKey(v.keyFile)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (v *vault) exchange(ctx context.Context, offer entry, willDo func(last []by
 			return nil, fmt.Errorf("the one on record has format %d, from a newer osproxy", last.Version)
 		}
 		if readable && now.Before(last.KeepTill) {
-			if text, err := key.Open(nil, nil, last.Sealed, last.label(name)); err == nil && willDo(text) {
+			if text, err := key.Open(nil, nil, last.Sealed, last.label(name)); err == nil && usable(text) {
 				chosen = text
 				return nil, nil
 			}
@@ -92,23 +92,15 @@ func ForgetKubeconfigs(ctx context.Context, st store.Store, cluster string) (int
 	return drop(ctx, st, func(r record, _ time.Time) bool { return cluster == "" || strings.EqualFold(r.Cluster, cluster) })
 }
 
-func drop(ctx context.Context, st store.Store, match func(record, time.Time) bool) (dropped int, err error) {
-	var names []string
+func drop(ctx context.Context, st store.Store, match func(record, time.Time) bool) (int, error) {
 	var damage error
-	err = st.Each(ctx, table, func(value []byte, now time.Time) error {
+	dropped, err := st.Prune(ctx, table, func(value []byte, now time.Time) bool {
 		var r record
 		if json.Unmarshal(value, &r) != nil || r.Name == "" {
 			damage = fmt.Errorf("the store's table %q holds a damaged record, which was left there", table)
-		} else if match(r, now) {
-			names = append(names, r.Name)
+			return false
 		}
-		return nil
+		return match(r, now)
 	})
-	for _, name := range names {
-		if err := st.Delete(ctx, table, name); err != nil {
-			return dropped, err
-		}
-		dropped++
-	}
 	return dropped, errors.Join(err, damage)
 }
