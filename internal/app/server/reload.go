@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"reflect"
@@ -40,11 +39,18 @@ func (s *Server) Reload(next *config.Config) error {
 	}
 
 	s.log.Info("config reloaded")
+	s.logWarnings()
 	if len(pending) > 0 {
 		s.log.Warn("these keys keep their old values until a restart", "keys", strings.Join(pending, ","))
 	}
 	s.metrics.Reloads.WithLabelValues("config", "success").Inc()
 	return nil
+}
+
+func (s *Server) logWarnings() {
+	for _, warning := range s.config.Warnings() {
+		s.log.Warn("check the config", "warning", warning)
+	}
 }
 
 func (s *Server) reloadFailed(err error) {
@@ -57,6 +63,7 @@ func (s *Server) reloadFailed(err error) {
 func (s *Server) Follow(ctx context.Context, load func() (*config.Config, error), signals <-chan os.Signal) {
 	s.mu.Lock()
 	start := reading{config: s.config, files: s.upstreamSum}
+	s.logWarnings()
 	s.mu.Unlock()
 
 	follow(ctx, start, load, signals, func(r reading) {
@@ -111,16 +118,7 @@ func (r reading) equal(other reading) bool {
 	return r.files == other.files && fmt.Sprint(r.err) == fmt.Sprint(other.err) && reflect.DeepEqual(r.config, other.config)
 }
 
-// upstreamFiles digests the names and the content of the files behind pki.UpstreamTLS.
+// upstreamFiles stands for the files behind pki.UpstreamTLS.
 func upstreamFiles(cfg *config.Config) string {
-	digest := sha256.New()
-	for _, path := range []string{cfg.Upstream.CAFile, cfg.Upstream.CertFile, cfg.Upstream.KeyFile} {
-		var text []byte
-		// Reading a pipe would use it up. What cannot be read is pki's to report.
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			text, _ = textfile.Read(path)
-		}
-		_, _ = fmt.Fprintf(digest, "%q %d %s", path, len(text), text)
-	}
-	return string(digest.Sum(nil))
+	return textfile.Digest(cfg.Upstream.CAFile, cfg.Upstream.CertFile, cfg.Upstream.KeyFile)
 }

@@ -10,27 +10,31 @@ import (
 	"github.com/osproxy/osproxy/internal/core/urls"
 )
 
-// adoptCloud fills in what the OpenStack clients' own settings already say.
-func (d *draft) adoptCloud(getenv func(string) string) error {
-	// With an auth URL of our own, OS_CLOUD may well name another cloud, or this proxy.
-	if d.Upstream.AuthURL != "" {
-		d.Upstream.CAFile = cmp.Or(d.Upstream.CAFile, strings.TrimSpace(getenv("OS_CACERT")))
-		return nil
-	}
-	cloud, err := clouds.Current(getenv)
-	if err != nil {
+// resolveWithCloud first fills in what the OpenStack clients' own settings already say.
+func (d *draft) resolveWithCloud() error {
+	up := &d.Upstream
+	cloud, err := clouds.Current(d.getenv)
+	switch {
+	case up.AuthURL != "":
+		// OS_CLOUD may well name another cloud, this proxy, or nothing that exists.
+		if err != nil || cloud.AuthURL != "" && !urls.SameKeystone(cloud.AuthURL, up.AuthURL) {
+			cloud = clouds.Cloud{CACert: strings.TrimSpace(d.getenv("OS_CACERT"))}
+		}
+	case err != nil:
 		return err
-	}
-	if cloud.AuthURL == "" {
+	case cloud.AuthURL == "":
 		return errors.New("no cloud to proxy: pass --auth-url, or set OS_CLOUD or OS_AUTH_URL")
+	default:
+		up.AuthURL, d.origins["upstream.auth_url"] = cloud.AuthURL, "OS_AUTH_URL"
+		if cloud.Name != "" {
+			d.origins["upstream.auth_url"] = fmt.Sprintf("auth_url of the cloud %q", cloud.Name)
+		}
 	}
-	d.Upstream.AuthURL = cloud.AuthURL
-	d.Upstream.fillFiles(cloud)
-	d.origins["upstream.auth_url"] = "OS_AUTH_URL"
-	if cloud.Name != "" {
-		d.origins["upstream.auth_url"] = fmt.Sprintf("auth_url of the cloud %q", cloud.Name)
+	if !d.Loopback() {
+		cloud.Cert = "" // It can stand for a login, so it is not lent to other machines unasked.
 	}
-	return nil
+	up.fillFiles(cloud)
+	return d.resolve(d.getenv)
 }
 
 // fillFiles takes the files that a client would have used, where the settings name none.

@@ -64,3 +64,22 @@ func TestAChosenRateIsToldFromTheDefault(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCloudsClientCertificateServesThisMachineAlone(t *testing.T) {
+	clouds := "OS_CLIENT_CONFIG_FILE=" + writeFile(t, "clouds.yaml", "clouds: {prod: {auth: {auth_url: 'https://prod.test/v3'}, cert: /cert, key: /key}}")
+	for _, test := range []struct {
+		in   input
+		want string
+	}{
+		{env(clouds, "OS_CLOUD=prod"), "/cert/key"},
+		{env("OS_CERT=/cert", "OS_KEY=/key"), "/cert/key"},
+		{env(clouds, "OS_CLOUD=prod", "OSPROXY_AUTH_URL=prod.test"), "/cert/key"},
+		{env(clouds, "OS_CLOUD=prod", "OSPROXY_UPSTREAM_CERT_FILE=/own"), "/own"},
+		{env(clouds, "OS_CLOUD=prod", "OSPROXY_AUTH_URL=other.test"), ""},
+		{env(clouds, "OS_CLOUD=prod", "OSPROXY_LISTEN=:5443"), ""},
+	} {
+		if up := test.in.load(t).Upstream; up.CertFile+up.KeyFile != test.want {
+			t.Errorf("%q: got %q and %q", test.in, up.CertFile, up.KeyFile)
+		}
+	}
+}

@@ -2,118 +2,63 @@ package config
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
-const (
-	maxFileSize = 1 << 20
-	// maxExpandedSize bounds a file with its aliases written out, counting
-	// nodeSize for each node beside its text.
-	maxExpandedSize = 8 << 20
-	nodeSize        = 64
-)
+const maxFileSize = 1 << 20
 
-// A decoder walks YAML nodes itself, where yaml.v3's would neither name the
-// key of a bad value nor keep the value out of its errors.
-type decoder struct {
-	*draft
-	path string
-}
-
-func (d *draft) decode(path string, text []byte) error {
-	root, err := parseDocument(text)
-	if err != nil {
-		return fmt.Errorf("%s: %.200s", path, strings.TrimPrefix(err.Error(), "yaml: "))
-	}
-	if root == nil {
-		return nil
-	}
-	return decoder{d, path}.section(root, d.keys(), "")
-}
-
-// parseDocument returns nil for a file with no settings.
-func parseDocument(text []byte) (*yaml.Node, error) {
+// decode walks the YAML nodes itself: yaml.v3's decoder would neither name the
+// key of a bad value nor keep that value, which may be a password, out of its errors.
+func (d *draft) decode(text []byte) error {
 	if len(text) > maxFileSize {
-		return nil, errors.New("a config may be 1 MiB at most")
+		return fmt.Errorf("%s: a config may be 1 MiB at most", d.path)
 	}
-	var root *yaml.Node
 	// Text copied from a web page has no-break spaces where YAML needs plain ones.
-	stream := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" "))))
-	for {
-		var document yaml.Node
-		if err := stream.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil && bytes.Contains(text, []byte("\n\t")) {
-			return nil, fmt.Errorf("%w (indent with spaces, not tabs)", err)
-		} else if err != nil {
-			return nil, err
-		}
-		if isNull(document.Content[0]) {
-			continue
-		}
-		if root != nil {
-			return nil, fmt.Errorf("line %d: a second document begins: remove the --- above it", document.Line)
-		}
-		root = document.Content[0]
+	root, err := textfile.ParseYAML(bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" ")))
+	if err != nil {
+		return fmt.Errorf("%s: %.200s", d.path, err)
 	}
-	if root != nil && spend(root, maxExpandedSize) < 0 {
-		return nil, errors.New("too many values, with the aliases written out")
-	}
-	return root, nil
+	return d.section(root, d.keys(), "")
 }
 
-// spend returns what is left of budget after node. It also ends an alias that contains itself.
-func spend(node *yaml.Node, budget int) int {
-	budget -= nodeSize + len(node.Value)
-	for _, child := range target(node).Content {
-		if budget < 0 {
-			break
-		}
-		budget = spend(target(child), budget)
-	}
-	return budget
-}
-
-func target(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
-
-func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+func isNull(node *yaml.Node) bool { return node == nil || node.Tag == "!!null" }
 
 // canonical forgives a key's case, and a flag's dashes.
 func canonical(name string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
 }
 
-func (d decoder) where(node *yaml.Node) string { return fmt.Sprintf("%s:%d", d.path, node.Line) }
+func (d *draft) where(node *yaml.Node) string { return fmt.Sprintf("%s:%d", d.path, node.Line) }
 
 // section reads a mapping of the keys that start with prefix.
-func (d decoder) section(node *yaml.Node, keys []key, prefix string) error {
-	if node = target(node); isNull(node) || prefix != "" && node.Kind != yaml.MappingNode && d.skips(prefix) {
+func (d *draft) section(node *yaml.Node, keys []key, prefix string) error {
+	if isNull(node) {
 		return nil
 	}
 	if node.Kind != yaml.MappingNode {
 		return fmt.Errorf("%s: expected keys and values here, as in %q", d.where(node), firstKey(keys, prefix)+": ...")
 	}
 	for pair := range slices.Chunk(node.Content, 2) {
-		label, value := pair[0], target(pair[1])
-		name := prefix + canonical(target(label).Value)
+		label, value := pair[0], pair[1]
+		name := prefix + canonical(label.Value)
+		k, isKey := find(keys, name)
+		isSection := firstKey(keys, name+".") != ""
 		var err error
-		if k, ok := find(keys, name); ok {
-			err = d.setting(k, label, value)
-		} else if firstKey(keys, name+".") != "" {
+		switch {
+		case !isKey && !isSection:
+			if meant := likelyKey(name, keys); d.wants(meant) {
+				err = fmt.Errorf("%s: %w", d.where(label), unknownKey(name, meant))
+			}
+		case isKey && d.wants(name):
+			err = d.setting(k, d.where(label)+": "+name, value)
+		case isSection && (d.wants(name) || value.Kind == yaml.MappingNode): // A wanted key may be indented too far.
 			err = d.section(value, keys, name+".")
-		} else if !d.skips(name) || !d.skips(likelyKey(name, keys)) {
-			err = fmt.Errorf("%s: %w", d.where(label), unknownKey(name, keys))
 		}
 		if err != nil {
 			return err
@@ -132,54 +77,45 @@ func firstKey(keys []key, prefix string) string {
 	return ""
 }
 
-func (d decoder) setting(k key, label, value *yaml.Node) error {
-	if d.skips(k.name) {
-		return nil
-	}
-	origin := d.where(label) + ": " + k.name
+func (d *draft) setting(k key, origin string, value *yaml.Node) error {
 	if d.origins[k.name] != "" {
 		return fmt.Errorf("%s is set twice", origin)
 	}
-	d.origins[k.name] = origin
-	empty := isNull(value) || value.Kind == yaml.SequenceNode && len(value.Content) == 0
-	if empty && strings.Contains(k.name, ".match.") {
-		return fmt.Errorf("%s: is empty, which would match every request: give it a value or remove it", origin)
+	items := []*yaml.Node{value}
+	if k.isList() && value.Kind == yaml.SequenceNode {
+		items = value.Content
 	}
-	if isNull(value) {
+	if isNull(value) || len(items) == 0 {
+		if strings.Contains(k.name, ".match.") {
+			return fmt.Errorf("%s: is empty, which would match every request: give it a value or remove it", origin)
+		}
 		return nil
 	}
-	if k.name == "limits.rate" {
-		d.Limits.rateGiven = true
+	d.origins[k.name] = origin
+	if k.name == rulesKey {
+		return d.rules(items)
 	}
-	if !k.isList() {
-		return d.scalar(k, value)
-	}
-
-	items := value.Content
-	if value.Kind != yaml.SequenceNode {
-		items = []*yaml.Node{value}
-	}
+	texts := make([]string, len(items))
 	for i, item := range items {
-		if k.holdsSections() {
-			name := fmt.Sprintf("%s[%d]", k.name, i+1)
-			d.origins[name] = d.where(item) + ": " + name
-			if err := d.section(item, keysOf(grow(k.field), name+"."), name+"."); err != nil {
-				return err
-			}
-		} else if err := d.scalar(key{k.name, grow(k.field)}, target(item)); err != nil {
-			return err
+		if item.Kind != yaml.ScalarNode || isNull(item) {
+			return fmt.Errorf("%s: %s: expected a single value", d.where(item), k.name)
 		}
+		texts[i] = item.Value
 	}
-	return nil
+	return at(k.name, k.set(texts...))
 }
 
-func (d decoder) scalar(k key, value *yaml.Node) error {
-	err := errors.New("expected a single value")
-	if value.Kind == yaml.ScalarNode && !isNull(value) {
-		err = parse(k.field, value.Value)
+func (d *draft) rules(items []*yaml.Node) error {
+	if len(items) > maxRules {
+		return faultf(rulesKey, "there may be %d rules at most", maxRules)
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %s: %w", d.where(value), k.name, err)
+	d.Limits.Rules = make([]Rule, len(items))
+	for i, item := range items {
+		name := ruleKey(i)
+		d.origins[name] = d.where(item) + ": " + name
+		if err := d.section(item, keysOf(&d.Limits.Rules[i], name+"."), name+"."); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -51,21 +51,29 @@ func Bind(flags *pflag.FlagSet) *Source {
 	flags.SortFlags = false
 	flags.Var(&source.path, "config", "YAML file of settings; flags and OSPROXY_* variables override it")
 
-	defaults := Default()
-	keys := defaults.keys()
+	defaults := new(Default()).keys()
 	for _, spec := range flagSpecs() {
-		k, _ := find(keys, spec.key)
-		value := &flagValue{argument: spec.argument, list: k.isList()}
+		k, _ := find(defaults, spec.key)
+		source.flags[spec.key] = &flagValue{argument: spec.argument, list: k.isList()}
+		flag := flags.VarPF(source.flags[spec.key], spec.name, "", spec.usage)
 		if !k.field.IsZero() {
-			value.text = fmt.Sprint(k.field.Interface())
+			flag.DefValue = fmt.Sprint(k.field.Interface())
 		}
-		flag := flags.VarPF(value, spec.name, "", spec.usage)
 		if spec.argument == "bool" {
 			flag.NoOptDefVal = "true"
 		}
-		source.flags[spec.key] = value
 	}
 	return source
+}
+
+// Choices returns the values of a flag that has fixed ones.
+func Choices(flag string) []string {
+	return map[string][]string{
+		"mode":       {string(Enforce), string(Observe)},
+		"fix":        {string(DeleteInUse), string(PortOrder), string(Kubeconfig)},
+		"log-level":  {"debug", "info", "warn", "error"},
+		"log-format": {"text", "json"},
+	}[flag]
 }
 
 // A flagValue only keeps its text. It is parsed with the other sources, since
@@ -73,20 +81,19 @@ func Bind(flags *pflag.FlagSet) *Source {
 type flagValue struct {
 	argument string
 	list     bool
-	text     string
-	given    bool
-	all      []string
+	given    []string
 }
 
 func (f *flagValue) Set(text string) error {
-	f.all = append(f.all, text)
-	if f.given && f.list {
-		text = f.text + "," + text
-	}
-	f.text, f.given = strings.TrimSpace(text), true
+	f.given = append(f.given, strings.TrimSpace(text))
 	return nil
 }
 
-func (f *flagValue) String() string { return f.text }
+func (f *flagValue) String() string {
+	if f.list || len(f.given) == 0 {
+		return strings.Join(f.given, ",")
+	}
+	return f.given[len(f.given)-1]
+}
 
 func (f *flagValue) Type() string { return f.argument }

@@ -10,10 +10,9 @@ import (
 )
 
 func loadText(text string) (*Config, error) {
-	d := &draft{Config: Default(), origins: map[string]string{}}
+	d := &draft{Config: Default(), path: "c.yaml", origins: map[string]string{}}
 	d.Upstream.AuthURL, d.StateDir = cloudURL, "/state"
-	d.Limits.rateGiven = true
-	if err := d.decode("c.yaml", []byte(text)); err != nil {
+	if err := d.decode([]byte(text)); err != nil {
 		return nil, err
 	}
 	return &d.Config, d.resolve(func(string) string { return "" })
@@ -22,9 +21,9 @@ func loadText(text string) (*Config, error) {
 // spell is a value as a file would hold it.
 func spell(value reflect.Value) any {
 	switch {
-	case isSection(value.Type()):
+	case value.Type() == reflect.TypeFor[Config](), value.Type() == reflect.TypeFor[Rule]():
 		section := map[string]any{}
-		for _, k := range keysOf(value, "") {
+		for _, k := range keysOf(value.Addr().Interface(), "") {
 			if k.field.Kind() != reflect.Slice || k.field.Len() > 0 {
 				section[k.name] = spell(k.field)
 			}

@@ -2,9 +2,15 @@ package config
 
 import (
 	"encoding"
+	"fmt"
+	"net/netip"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
+
+	"github.com/osproxy/osproxy/internal/core/redact"
 )
 
 // A key is one setting, such as limits.rate. Config's yaml tags are the only
@@ -14,24 +20,24 @@ type key struct {
 	field reflect.Value
 }
 
-// keysOf lists the settings in a struct, those of its sections included.
-func keysOf(section reflect.Value, prefix string) []key {
+func (c *Config) keys() []key { return keysOf(c, "") }
+
+// keysOf lists the settings in the struct that section points to, those of its own sections included.
+func keysOf(section any, prefix string) []key {
 	var keys []key
-	for field, value := range section.Fields() {
+	for field, value := range reflect.ValueOf(section).Elem().Fields() {
 		if !field.IsExported() {
 			continue
 		}
-		name := prefix + field.Tag.Get("yaml")
-		if isSection(field.Type) {
-			keys = append(keys, keysOf(value, name+".")...)
-		} else {
+		name, pointer := prefix+field.Tag.Get("yaml"), value.Addr().Interface()
+		if _, isValue := pointer.(encoding.TextUnmarshaler); isValue || value.Kind() != reflect.Struct {
 			keys = append(keys, key{name, value})
+		} else {
+			keys = append(keys, keysOf(pointer, name+".")...)
 		}
 	}
 	return keys
 }
-
-func (c *Config) keys() []key { return keysOf(reflect.ValueOf(c).Elem(), "") }
 
 func find(keys []key, name string) (key, bool) {
 	i := slices.IndexFunc(keys, func(k key) bool { return k.name == name })
@@ -41,31 +47,69 @@ func find(keys []key, name string) (key, bool) {
 	return keys[i], true
 }
 
-func isSection(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && !reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
-}
-
 func (k key) isList() bool { return k.field.Kind() == reflect.Slice }
 
-// holdsSections is true of limits.rules, which only a file can express.
-func (k key) holdsSections() bool { return k.isList() && isSection(k.field.Type().Elem()) }
-
-func (k key) isPath() bool {
-	return strings.HasSuffix(k.name, "_file") || strings.HasSuffix(k.name, "_dir")
+// set takes a list's items, or one value. Every source of settings ends here.
+func (k key) set(texts ...string) error {
+	if !k.isList() {
+		return parse(k.field, texts[0])
+	}
+	k.field.Set(reflect.MakeSlice(k.field.Type(), len(texts), len(texts)))
+	for i, text := range texts {
+		if err := parse(k.field.Index(i), text); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// variables returns the names that set a key, the stronger one last.
-func (k key) variables() []string {
-	if k.holdsSections() {
-		return nil
+func parse(field reflect.Value, text string) (err error) {
+	text = strings.TrimSpace(text)
+	var want string
+	switch target := field.Addr().Interface().(type) {
+	case *Rate:
+		return target.UnmarshalText([]byte(text))
+	case *time.Duration:
+		want = "a time with a unit, such as 25s, 30m or 24h"
+		*target, err = time.ParseDuration(squeeze(text))
+	case *int:
+		want = "a whole number"
+		*target, err = strconv.Atoi(text)
+	case *bool:
+		want = "true or false"
+		*target, err = parseBool(text)
+	case *netip.Prefix:
+		want = "an address or a network, such as 10.0.0.7 or 10.0.0.0/8"
+		*target, err = parsePrefix(text)
+	default:
+		field.SetString(text)
 	}
-	names := []string{variable(k.name)}
-	if flag := flagFor(k.name); flag != "" {
-		names = append(names, variable(flag))
+	if err != nil {
+		return fmt.Errorf("%s is not %s", redact.Quote(text), want)
 	}
-	return slices.Compact(names)
+	return nil
 }
 
-func variable(name string) string {
-	return "OSPROXY_" + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(name))
+// squeeze drops the case and spacing that mean nothing in a number with a unit.
+func squeeze(text string) string {
+	return strings.ToLower(strings.Join(strings.Fields(text), ""))
+}
+
+func parseBool(text string) (bool, error) {
+	text = strings.ToLower(text)
+	switch text {
+	case "yes", "on":
+		return true, nil
+	case "no", "off":
+		return false, nil
+	}
+	return strconv.ParseBool(text)
+}
+
+func parsePrefix(text string) (netip.Prefix, error) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return addr.Unmap().Prefix(addr.Unmap().BitLen())
+	}
+	prefix, err := netip.ParsePrefix(text)
+	return prefix.Masked(), err
 }

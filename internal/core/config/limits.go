@@ -14,7 +14,12 @@ import (
 // DefaultRule is the name of the per-user limit in headers and metrics.
 const DefaultRule = "default"
 
-const maxRules = 1000
+const (
+	rulesKey = "limits.rules"
+	maxRules = 1000
+)
+
+func ruleKey(index int) string { return fmt.Sprintf("%s[%d]", rulesKey, index+1) }
 
 var ruleName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
 
@@ -27,13 +32,10 @@ func (l *Limits) resolve() error {
 	if err != nil {
 		return err
 	}
-	if len(l.Rules) > maxRules {
-		return faultf("limits.rules", "there may be %d rules at most", maxRules)
-	}
 	l.Rules = slices.Clone(l.Rules)
 	taken := map[string]bool{DefaultRule: true}
 	for i := range l.Rules {
-		rule, key := &l.Rules[i], fmt.Sprintf("limits.rules[%d]", i+1)
+		rule, key := &l.Rules[i], ruleKey(i)
 		rule.Name = cmp.Or(rule.Name, fmt.Sprintf("rule-%d", i+1))
 		if err := rule.resolve(key); err != nil {
 			return err
@@ -75,9 +77,9 @@ func (r *Rule) resolve(key string) error {
 	}
 	return cmp.Or(
 		checkBucket(key, r.Rate, r.Burst),
-		at(key+".per", choose(&r.Per, PerUser, PerProject, PerAddress, PerAll, PerUserService, PerProjectService)),
-		at(key+".match.service", normaliseEach(&r.Match.Service, word)),
-		at(key+".match.method", chooseEach(&r.Match.Method, "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "COPY")),
+		at(key+".per", normalise(&r.Per, oneOf(PerUser, PerProject, PerAddress, PerAll, PerUserService, PerProjectService))),
+		at(key+".match.service", normaliseEach(&r.Match.Service, serviceName)),
+		at(key+".match.method", normaliseEach(&r.Match.Method, oneOf("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "COPY"))),
 		at(key+".match.path", normaliseEach(&r.Match.Path, pathPattern)),
 		at(key+".match.user", normaliseEach(&r.Match.User, principal)),
 		at(key+".match.project", normaliseEach(&r.Match.Project, principal)),

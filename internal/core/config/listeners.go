@@ -154,7 +154,7 @@ func isLocal(host string) bool {
 		return true
 	}
 	ip := net.ParseIP(host)
-	addrs, _ := net.InterfaceAddrs()
+	addrs, _ := net.InterfaceAddrs() // Without them, only this check for a loop is less thorough.
 	return ip.IsLoopback() || slices.ContainsFunc(addrs, func(addr net.Addr) bool {
 		network, ok := addr.(*net.IPNet)
 		return ok && network.IP.Equal(ip)

@@ -57,14 +57,6 @@ func (r Rate) String() string {
 	if r.Count == 0 {
 		return "off"
 	}
-	window := fmt.Sprintf("%gs", r.Window.Seconds())
-	switch r.Window {
-	case time.Second:
-		window = "s"
-	case time.Minute:
-		window = "m"
-	case time.Hour:
-		window = "h"
-	}
-	return fmt.Sprintf("%d/%s", r.Count, window)
+	unit := map[time.Duration]string{time.Second: "s", time.Minute: "m", time.Hour: "h"}[r.Window]
+	return fmt.Sprintf("%d/%s", r.Count, cmp.Or(unit, fmt.Sprintf("%gs", r.Window.Seconds())))
 }

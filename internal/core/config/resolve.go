@@ -2,15 +2,14 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"log/slog"
 	"net/url"
 	"os"
-	"slices"
+	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/redact"
+	"github.com/osproxy/osproxy/internal/core/textfile"
 	"github.com/osproxy/osproxy/internal/core/urls"
 )
 
@@ -24,14 +23,14 @@ func (c *Config) resolve(getenv func(string) string) error {
 		c.resolveUpstream(),
 		c.resolveStore(),
 		c.Limits.resolve(),
-		at("mode", choose(&c.Mode, Enforce, Observe)),
-		at("fixes", chooseEach(&c.Fixes, DeleteInUse, PortOrder, Kubeconfig)),
+		at("mode", normalise(&c.Mode, oneOf(Choices("mode")...))),
+		at("fixes", normaliseEach(&c.Fixes, oneOf(Choices("fix")...))),
 		at("lockout.threshold", between(c.Lockout.Threshold, 3, 100)),
 		at("lockout.duration", between(c.Lockout.Duration, time.Second, year)),
 		at("lockout.forget_after", between(c.Lockout.ForgetAfter, 0, year)),
 		at("login.reuse", between(c.Login.Reuse, 0, 24*time.Hour)),
-		at("log.level", choose(&c.Log.Level, "debug", "info", "warn", "error")),
-		at("log.format", choose(&c.Log.Format, "text", "json")),
+		at("log.level", normalise(&c.Log.Level, oneOf(Choices("log-level")...))),
+		at("log.format", normalise(&c.Log.Format, oneOf(Choices("log-format")...))),
 		c.resolvePaths(getenv),
 	)
 }
@@ -57,7 +56,7 @@ func (c *Config) resolveUpstream() error {
 		at("upstream.auth_url", c.resolveAuthURL()),
 		at("upstream.allow_hosts", normaliseEach(&up.AllowHosts, urls.HostPattern)),
 		at("upstream.interfaces", normaliseEach(&up.Interfaces, interfaceName)),
-		at("upstream.bypass", normaliseEach(&up.Bypass, word)),
+		at("upstream.bypass", normaliseEach(&up.Bypass, serviceName)),
 		at("upstream.idle_timeout", between(up.IdleTimeout, time.Millisecond, year)),
 		keyPair("upstream", up.CertFile, up.KeyFile),
 	)
@@ -72,9 +71,7 @@ func (c *Config) resolveAuthURL() error {
 
 // interfaceName also takes the v2.0 spellings, such as publicURL.
 func interfaceName(name string) (string, error) {
-	name = strings.TrimSuffix(strings.ToLower(name), "url")
-	err := choose(&name, "public", "internal", "admin")
-	return name, err
+	return oneOf("public", "internal", "admin")(strings.TrimSuffix(strings.ToLower(name), "url"))
 }
 
 // resolveStore never repeats the URL: a password may be anywhere in a broken one.
@@ -98,63 +95,33 @@ func keyPair(section, cert, key string) error {
 	return nil
 }
 
-func between[T int | time.Duration](value, least, most T) error {
-	if value < least || value > most {
-		return fmt.Errorf("%v is out of range: it must be from %v to %v", value, least, most)
+// resolvePaths makes every path absolute, as clients are handed them in other folders.
+func (c *Config) resolvePaths(getenv func(string) string) error {
+	for _, base := range []string{getenv("XDG_STATE_HOME"), getenv("LOCALAPPDATA"), textfile.ExpandHome("~/.local/state", getenv)} {
+		if filepath.IsAbs(base) {
+			c.StateDir = cmp.Or(c.StateDir, filepath.Join(base, "osproxy"))
+		}
 	}
+	if c.StateDir == "" {
+		return faultf("state_dir", "there is no home folder to keep state in: pass --state-dir")
+	}
+	// Without a working folder, only a relative path is at fault: opening it will say so.
+	dir, _ := filepath.Abs(".")
+	c.anchorPaths(dir, getenv)
 	return nil
 }
 
-// choose sets value to the choice that it spells, in whatever case.
-func choose[T ~string](value *T, choices ...T) error {
-	spelled := strings.ReplaceAll(squeeze(string(*value)), "_", "-")
-	names := make([]string, len(choices))
-	for i, choice := range choices {
-		if names[i] = string(choice); strings.EqualFold(spelled, names[i]) {
-			*value = choice
-			return nil
+// anchorPaths makes relative paths start at dir.
+func (c *Config) anchorPaths(dir string, getenv func(string) string) {
+	for _, k := range c.keys() {
+		isPath := strings.HasSuffix(k.name, "_file") || strings.HasSuffix(k.name, "_dir")
+		if !isPath || k.field.IsZero() {
+			continue
 		}
-	}
-	return fmt.Errorf("%s is not one of %s", redact.Quote(string(*value)), strings.Join(names, ", "))
-}
-
-func chooseEach[T ~string](list *[]T, choices ...T) error {
-	return normaliseEach(list, func(item T) (T, error) {
-		err := choose(&item, choices...)
-		return item, err
-	})
-}
-
-func normalise(value *string, clean func(string) (string, error)) error {
-	cleaned, err := clean(*value)
-	if err == nil {
-		*value = cleaned
-	}
-	return err
-}
-
-// normaliseEach cleans each item and drops repeats, in a new list: copies of a Config share the old one.
-func normaliseEach[T ~string](list *[]T, clean func(T) (T, error)) error {
-	var cleaned []T
-	seen := map[T]bool{}
-	for _, item := range *list {
-		item, err := clean(item)
-		if err != nil {
-			return err
+		path := textfile.ExpandHome(k.field.String(), getenv)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
 		}
-		if !seen[item] {
-			seen[item] = true
-			cleaned = append(cleaned, item)
-		}
+		k.field.SetString(path)
 	}
-	*list = slices.Clip(cleaned)
-	return nil
-}
-
-// word is a service's type or name. Two in one item would silently match nothing.
-func word(name string) (string, error) {
-	if name == "" || strings.Contains(name, ",") {
-		return "", fmt.Errorf("%s is not one name: write a list as [a, b]", redact.Quote(name))
-	}
-	return strings.ToLower(name), nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,147 +11,138 @@ import (
 	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
-// Source is where a command's settings come from. It can be loaded again, but
-// not by two goroutines at once.
+// Source is where a command's settings come from: the file, then the variables,
+// then the flags, each over the one before. It can be loaded again, but not by
+// two goroutines at once.
 type Source struct {
 	path  flagValue
 	flags map[string]*flagValue // by key
-	// piped is the text of a file that can be read only once.
-	piped []byte
+	file  *textfile.Watched[string]
 }
 
-// Load reads the file, then the variables, then the flags, each over the one
-// before. The cloud that OS_CLOUD or OS_AUTH_URL names fills what they leave open.
+// Load returns the settings. The cloud that OS_CLOUD or OS_AUTH_URL names fills what they leave open.
 func (s *Source) Load(getenv func(string) string) (*Config, error) {
-	return s.load(getenv, false)
+	return s.load(getenv, nil, (*draft).resolveWithCloud)
+}
+
+// LoadWithoutCloud is Load for a command that finds its clouds itself, and calls
+// ForCloud for each. It reads no OS_* variable, and Upstream.AuthURL may be empty.
+func (s *Source) LoadWithoutCloud(getenv func(string) string) (*Config, error) {
+	return s.load(getenv, nil, func(d *draft) error { return d.resolve(getenv) })
+}
+
+// LoadListeners is Load for a command that only needs to find a running proxy.
+// It reads Listen, AdminListen, PublicURL and TLS, and needs no cloud.
+func (s *Source) LoadListeners(getenv func(string) string) (*Config, error) {
+	return s.load(getenv, []string{"listen", "admin_listen", "public_url", "tls"}, (*draft).resolveListeners)
 }
 
 // LoadLenient is Load for a command that works on the guard's records. A fault in
 // a setting that has no bearing on them is only a warning, and leaves all such
 // settings at their defaults.
 func (s *Source) LoadLenient(getenv func(string) string) (cfg *Config, warning, err error) {
-	cfg, warning = s.load(getenv, false)
+	cfg, warning = s.Load(getenv)
 	if warning == nil {
 		return cfg, nil, nil
 	}
-	cfg, err = s.load(getenv, true)
+	cfg, err = s.load(getenv, []string{
+		"upstream.auth_url", "upstream.ca_file", "upstream.cert_file", "upstream.key_file",
+		"state_dir", "store", "store_password_file", "store_ca_file", "lockout", "login",
+		"listen", "public_url", "tls.off", "tls.names", // to tell the proxy's own URL from the cloud's
+	}, (*draft).resolveWithCloud)
 	if err != nil {
 		return nil, nil, err
 	}
 	return cfg, warning, nil
 }
 
-// LoadWithoutCloud is Load for a command that finds its clouds itself, and calls
-// ForCloud for each. It reads no OS_* variable, and Upstream.AuthURL may be empty.
-func (s *Source) LoadWithoutCloud(getenv func(string) string) (*Config, error) {
-	draft, err := s.read(getenv, false)
-	if err != nil {
-		return nil, err
-	}
-	if err := draft.resolve(getenv); err != nil {
-		return nil, draft.locate(err)
-	}
-	return &draft.Config, nil
-}
-
-// AuthURLs returns each --auth-url on the command line, as it was typed.
-func (s *Source) AuthURLs() []string { return s.flags["upstream.auth_url"].all }
-
-func (s *Source) load(getenv func(string) string, lenient bool) (*Config, error) {
-	draft, err := s.read(getenv, lenient)
-	if err != nil {
-		return nil, err
-	}
-	if err := draft.adoptCloud(getenv); err != nil {
-		return nil, err
-	}
-	if err := draft.resolve(getenv); err != nil {
-		return nil, draft.locate(err)
-	}
-	return &draft.Config, nil
-}
-
-// LoadListeners is Load for a command that only needs to find a running proxy.
-// Only Listen, AdminListen, PublicURL and TLS are checked, and no cloud is needed.
-func (s *Source) LoadListeners(getenv func(string) string) (*Config, error) {
-	draft, err := s.read(getenv, false)
-	if err != nil {
-		return nil, err
-	}
-	if err := draft.resolveListeners(); err != nil {
-		return nil, draft.locate(err)
-	}
-	return &draft.Config, nil
-}
+// AuthURLs returns each --auth-url on the command line.
+func (s *Source) AuthURLs() []string { return s.flags["upstream.auth_url"].given }
 
 // A draft is a Config that remembers where each value came from.
 type draft struct {
 	Config
+	getenv  func(string) string
+	path    string            // of the file
+	only    []string          // the keys and sections to read; nil for all
 	origins map[string]string // by key: "--rate", "OSPROXY_RATE" or "osproxy.yaml:12: limits.rate"
-	lenient bool
 }
 
-// skips is true of the keys and sections that a lenient load leaves out. It needs
-// the listener's names to tell the cloud's URL from the proxy's own.
-func (d *draft) skips(name string) bool {
-	needed := []string{"upstream.auth_url", "upstream.ca_file", "upstream.cert_file", "upstream.key_file",
-		"state_dir", "store", "store_password_file", "store_ca_file", "listen", "public_url", "tls.off", "tls.names",
-		"lockout.threshold", "lockout.duration", "lockout.forget_after", "login.unscoped"}
-	section := strings.TrimSuffix(name, ".") + "."
-	return d.lenient && !slices.ContainsFunc(needed, func(key string) bool { return strings.HasPrefix(key+".", section) })
+func (d *draft) wants(name string) bool {
+	return d.only == nil || slices.ContainsFunc(d.only, func(wanted string) bool {
+		return wanted == name || strings.HasPrefix(name, wanted+".") || strings.HasPrefix(wanted, name+".")
+	})
 }
 
-func (s *Source) read(getenv func(string) string, lenient bool) (*draft, error) {
-	d := &draft{Config: Default(), origins: map[string]string{}, lenient: lenient}
-	if path := cmp.Or(s.path.text, getenv("OSPROXY_CONFIG")); path != "" {
-		path = expandHome(path, getenv)
-		text, err := s.readFile(path)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the config: %w", err)
+func (s *Source) load(getenv func(string) string, only []string, resolve func(*draft) error) (*Config, error) {
+	d := &draft{Config: Default(), getenv: getenv, only: only, origins: map[string]string{}}
+	for _, step := range []func(*draft) error{s.readFile, s.readOverrides, resolve} {
+		if err := step(d); err != nil {
+			return nil, d.locate(err)
 		}
-		if err := d.decode(path, text); err != nil {
-			return nil, err
-		}
-		d.anchorPaths(filepath.Dir(path), getenv)
 	}
-	// Only known names are looked up. Kubernetes adds OSPROXY_PORT and others
-	// to every pod beside a Service called osproxy, so an unknown one is no error.
-	for _, k := range d.keys() {
-		var origin, text string
-		for _, name := range k.variables() {
-			if value := getenv(name); value != "" {
-				origin, text = name, value
-			}
-		}
-		if flag := s.flags[k.name]; flag != nil && flag.given {
-			origin, text = "--"+flagFor(k.name), flag.text
-		}
-		if origin == "" || d.skips(k.name) {
+	d.Limits.rateGiven = d.origins["limits.rate"] != ""
+	return &d.Config, nil
+}
+
+func (s *Source) readFile(d *draft) (err error) {
+	d.path = textfile.ExpandHome(cmp.Or(s.path.String(), d.getenv("OSPROXY_CONFIG")), d.getenv)
+	if s.file == nil {
+		s.file, err = textfile.Watch(func(files []textfile.File) (*string, error) { return &files[0].Text, nil }, d.path)
+	} else {
+		_, err = s.file.Refresh()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read the config: %w", err)
+	}
+	if err := d.decode([]byte(*s.file.Value())); err != nil {
+		return err
+	}
+	d.anchorPaths(filepath.Dir(d.path), d.getenv)
+	return nil
+}
+
+func (s *Source) readOverrides(d *draft) error {
+	defaults := new(Default()).keys()
+	for i, k := range d.keys() {
+		origin, text := s.override(k, d.getenv)
+		if origin == "" || !d.wants(k.name) {
 			continue
 		}
-		if k.name == "limits.rate" {
-			d.Limits.rateGiven = text != ""
+		if text == "" {
+			k.field.Set(defaults[i].field)
+			delete(d.origins, k.name)
+			continue
+		}
+		texts := []string{text}
+		if k.isList() {
+			texts = strings.Fields(strings.ReplaceAll(text, ",", " "))
 		}
 		d.origins[k.name] = origin
-		if err := k.setText(text); err != nil {
-			return nil, fmt.Errorf("%s: %w", origin, err)
+		if err := k.set(texts...); err != nil {
+			return at(k.name, err)
 		}
 	}
-	return d, nil
+	return nil
 }
 
-func (s *Source) readFile(path string) ([]byte, error) {
-	if s.piped != nil {
-		return s.piped, nil
+// override returns the flag or variable that sets a key, if any. Unknown variables are
+// no error: Kubernetes adds OSPROXY_PORT and others beside a Service called osproxy.
+func (s *Source) override(k key, getenv func(string) string) (origin, text string) {
+	flag := flagFor(k.name)
+	if value := s.flags[k.name]; value != nil && value.given != nil {
+		return "--" + flag, value.String()
 	}
-	text, err := textfile.Read(path)
-	if err != nil {
-		return nil, err
+	for _, name := range []string{flag, k.name} {
+		if name != "" && name != rulesKey && getenv(variable(name)) != "" {
+			return variable(name), getenv(variable(name))
+		}
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		s.piped = text
-	}
-	return text, nil
+	return "", ""
+}
+
+func variable(name string) string {
+	return "OSPROXY_" + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(name))
 }
 
 // locate restates a fault in the terms that the user wrote it in.

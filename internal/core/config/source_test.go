@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -11,6 +12,9 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"gopkg.in/yaml.v3"
+
+	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
 const cloudURL = "https://cloud.test:5000"
@@ -112,6 +116,7 @@ func TestValues(t *testing.T) {
 		{file("limits: {burst: 010}"), "limits.burst", 10},
 		{file("limits:\n  burst:\n"), "limits.burst", 100},
 		{file("limits:\n\u00a0\u00a0burst:\u00a07"), "limits.burst", 7},
+		{file("limits: {<<: {burst: 7, max_wait: 1s}, max_wait: 2s}"), "limits.burst", 7},
 		{file("limits.burst: 7"), "limits.burst", 7},
 		{file("Limits: {Max-Wait: 2s}"), "limits.max_wait", 2 * time.Second},
 		{file("---\nmode: ' Observe'\n---\n# the end\n"), "mode", Observe},
@@ -141,10 +146,7 @@ func TestValues(t *testing.T) {
 func TestEveryKeyHasVariablesOfItsOwn(t *testing.T) {
 	owners := map[string]string{"OSPROXY_CONFIG": "--config"}
 	for _, k := range new(Config).keys() {
-		if len(k.variables()) == 0 && k.name != "limits.rules" {
-			t.Errorf("%s has no variable", k.name)
-		}
-		for _, name := range k.variables() {
+		for _, name := range slices.Compact([]string{variable(k.name), variable(cmp.Or(flagFor(k.name), k.name))}) {
 			if owners[name] != "" {
 				t.Errorf("%s sets both %s and %s", name, owners[name], k.name)
 			}
@@ -182,6 +184,8 @@ func TestTheClientsCloudFillsIn(t *testing.T) {
 		{env(clouds, "OS_CLOUD=prod", "OS_CACERT=/env.pem"), "https://prod.test", "/prod.pem"},
 		{env(clouds, "OS_CLOUD=prod", "OSPROXY_UPSTREAM_CA=/own.pem"), "https://prod.test", "/own.pem"},
 		{env(clouds, "OS_CLOUD=gone", "OS_CACERT=/env.pem", "OSPROXY_AUTH_URL=own.test"), "https://own.test", "/env.pem"},
+		{env(clouds, "OS_CLOUD=prod", "OSPROXY_AUTH_URL=own.test"), "https://own.test", ""},
+		{env(clouds, "OS_CLOUD=prod", "OSPROXY_AUTH_URL=prod.test"), "https://prod.test", "/prod.pem"},
 	} {
 		if got := test.in.load(t).Upstream; got.AuthURL != test.url || got.CAFile != test.ca {
 			t.Errorf("%q: got %s and %s, want %s and %s", test.in, got.AuthURL, got.CAFile, test.url, test.ca)
@@ -212,25 +216,27 @@ func example(t testing.TB) string {
 	return strings.NewReplacer("    #-", "    -", "    #  ", "      ").Replace(string(text))
 }
 
-func TestTheExampleSetsEveryKey(t *testing.T) {
-	rules := file(example(t)).load(t).Limits.Rules
-	source, getenv := file(example(t)).source(t)
-	draft, err := source.read(getenv, false)
+// keysIn lists the keys that a node holds, with those of a list's items under the list's own name.
+func keysIn(node *yaml.Node, prefix string) (names []string) {
+	for i, child := range node.Content {
+		if node.Kind == yaml.SequenceNode {
+			names = append(names, keysIn(child, prefix)...)
+		} else if i%2 == 0 {
+			names = append(append(names, prefix+child.Value), keysIn(node.Content[i+1], prefix+child.Value+".")...)
+		}
+	}
+	return names
+}
+
+func TestTheExampleShowsEveryKey(t *testing.T) {
+	file(example(t)).load(t)
+	root, err := textfile.ParseYAML([]byte(example(t)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, k := range draft.keys() {
-		if draft.origins[k.name] == "" {
+	for _, k := range append(new(Config).keys(), keysOf(&Rule{}, rulesKey+".")...) {
+		if !slices.Contains(keysIn(root, ""), k.name) {
 			t.Errorf("%s is missing", k.name)
-		}
-	}
-	for _, k := range keysOf(reflect.ValueOf(&Rule{}).Elem(), "].") {
-		shown := false
-		for name := range draft.origins {
-			shown = shown || strings.HasSuffix(name, k.name)
-		}
-		if !shown {
-			t.Errorf("none of the %d rules has %s", len(rules), k.name)
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package textfile
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -63,6 +65,20 @@ func (w *Watched[T]) Refresh() (changed bool, err error) {
 	w.good = files
 	w.value.Store(value)
 	return true, nil
+}
+
+// Digest changes whenever the names or the content of the files do. It is for a
+// watcher whose list of files changes too. What cannot be read counts as empty.
+func Digest(paths ...string) string {
+	digest := sha256.New()
+	for _, path := range paths {
+		var text []byte
+		if !isPipe(path) {
+			text, _ = Read(path)
+		}
+		_, _ = fmt.Fprintf(digest, "%q %d %s", path, len(text), text)
+	}
+	return string(digest.Sum(nil))
 }
 
 // isPipe is true of what can be read only once, such as a shell's <(...).

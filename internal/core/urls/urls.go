@@ -28,6 +28,13 @@ func KeystoneRoot(authURL string) (string, error) {
 	return u.Scheme + "://" + u.Host + versionSuffix.ReplaceAllString(u.EscapedPath(), ""), nil
 }
 
+// SameKeystone says whether two auth URLs are spellings of one.
+func SameKeystone(a, b string) bool {
+	rootA, errA := KeystoneRoot(a)
+	rootB, errB := KeystoneRoot(b)
+	return errA == nil && errB == nil && rootA == rootB
+}
+
 // Parse reads a web address, which is HTTPS unless it says otherwise. The
 // result has a lower-case host and no default port.
 func Parse(text string) (*url.URL, error) {

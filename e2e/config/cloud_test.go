@@ -1,0 +1,50 @@
+//go:build e2e
+
+package config_test
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/osproxy/osproxy/e2e/harness"
+)
+
+func TestServeAndDoctorPresentTheCloudsCertificate(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	certificate, err := tls.LoadX509KeyPair(lab.CertFile, lab.KeyFile)
+	harness.Check(t, err)
+	front := httptest.NewUnstartedServer(lab.Forward(t, harness.Keystone))
+	front.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequireAnyClientCert}
+	front.StartTLS()
+	defer front.Close()
+
+	user, proxy := lab.NewUser(t), lab.NewProxy(t)
+	proxy.Upstream.AuthURL = front.URL + "/identity/v3"
+	proxy.Command(t, "doctor").Fails(t, "FAIL keystone", "upstream.cert_file")
+
+	clouds := fmt.Sprintf("clouds: {lab: {auth: {auth_url: %q}, cert: %q, key: %q}}", proxy.Upstream.AuthURL, lab.CertFile, lab.KeyFile)
+	proxy.Environ = []string{"OS_CLOUD=lab", "OS_CLIENT_CONFIG_FILE=" + harness.WriteFile(t, "clouds.yaml", clouds)}
+	if report := proxy.Command(t, "doctor").OK(t); !strings.Contains(report, "presents "+lab.CertFile) {
+		t.Errorf("doctor printed:\n%s", report)
+	}
+	proxy.Start(t)
+	proxy.As(user).RawLogin(t).Expect(t, http.StatusCreated)
+}
+
+func TestAMisspeltServiceIsReported(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	proxy := lab.StartProxy(t, harness.YAML(t, "limits: {rules: [{rate: 1/s, match: {service: [netwrok, vpc, neutron]}}]}"))
+	harness.Eventually(t, "a warning", func() bool { return strings.Contains(proxy.Stderr(t), "did you mean network?") })
+
+	proxy.Environ = lab.As(lab.NewUser(t)).Env(t)
+	report := proxy.Command(t, "doctor").Stdout
+	if !strings.Contains(report, `"vpc", which the catalog lacks`) || strings.Contains(report, `"neutron"`) {
+		t.Errorf("doctor printed:\n%s", report)
+	}
+}
