@@ -1,70 +1,89 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/internal/core/config"
 )
 
-const probesAtOnce = 16
+const checksAtOnce = 16
 
-// checkCatalog probes every endpoint that the proxy would route, with no token.
+// checkCatalog tries every endpoint that the proxy would route, and the services that the settings name.
 func checkCatalog(ctx context.Context, r *report, client *http.Client, cfg *config.Config, token string) {
-	// From Keystone itself: the proxy's catalog names only the proxy.
-	result := get(ctx, client, cfg.Upstream.AuthURL+"/v3/auth/catalog", token)
-	var catalog tokens.ServiceCatalog
-	if result.verdict == failed {
-		r.add("catalog", result.finding)
+	services, err := listServices(ctx, client, cfg.Upstream.AuthURL, token)
+	if len(services) == 0 {
+		err = cmp.Or(err, errors.New("it is empty"))
+		r.add("catalog", finding{failed, "Keystone lists no service: " + err.Error(), "name a project on which the user has a role: OS_PROJECT_NAME"})
 		return
 	}
-	if json.Unmarshal(result.body, &catalog) != nil || len(catalog.Entries) == 0 {
-		r.add("catalog", finding{failed, fmt.Sprintf("Keystone lists no service (status %d)", result.status), "name a project on which the user has a role: OS_PROJECT_NAME"})
-		return
+	for _, named := range cfg.ServiceNames() {
+		if !slices.ContainsFunc(services, func(service tokens.CatalogEntry) bool { return isService(service, named.Name) }) {
+			r.add("catalog", finding{warned, fmt.Sprintf("%s names the service %q, which the catalog lacks", named.Setting, named.Name),
+				"write a type or a name that `openstack catalog list` shows"})
+		}
 	}
 
-	type probe struct {
+	type check struct {
 		subject string
 		finding
 	}
-	var probes []*probe
+	var checks []*check
 	var group errgroup.Group
-	group.SetLimit(probesAtOnce)
-	for _, service := range catalog.Entries {
-		if slices.Contains(cfg.Upstream.Bypass, strings.ToLower(service.Type)) || slices.Contains(cfg.Upstream.Bypass, strings.ToLower(service.Name)) {
-			probes = append(probes, &probe{service.Type, finding{verdict: skipped, detail: "in upstream.bypass"}})
+	group.SetLimit(checksAtOnce)
+	for _, service := range services {
+		if slices.ContainsFunc(cfg.Upstream.Bypass, func(name string) bool { return isService(service, name) }) {
+			checks = append(checks, &check{service.Type, finding{verdict: skipped, detail: "in upstream.bypass"}})
 			continue
 		}
 		for _, endpoint := range service.Endpoints {
 			if !slices.Contains(cfg.Upstream.Interfaces, endpoint.Interface) {
 				continue
 			}
-			p := &probe{subject: service.Type + " " + endpoint.Interface + " " + endpoint.Region}
-			probes = append(probes, p)
+			c := &check{subject: service.Type + " " + endpoint.Interface + " " + endpoint.Region}
+			checks = append(checks, c)
 			group.Go(func() error {
-				p.finding = checkEndpoint(ctx, client, endpoint, cfg.Upstream.Interfaces)
+				c.finding = checkEndpoint(ctx, client, endpoint, cfg.Upstream.Interfaces)
 				return nil
 			})
 		}
 	}
-	_ = group.Wait() // no probe returns an error
-	for _, p := range probes {
-		r.add(p.subject, p.finding)
+	_ = group.Wait() // no check returns an error
+	for _, c := range checks {
+		r.add(c.subject, c.finding)
 	}
+}
+
+// listServices asks Keystone itself, as the proxy's catalog names only the proxy.
+func listServices(ctx context.Context, client *http.Client, root, token string) ([]tokens.CatalogEntry, error) {
+	keystone := gophercloud.ProviderClient{HTTPClient: *client, TokenID: token}
+	var answer tokens.ServiceCatalog
+	_, err := keystone.Request(ctx, http.MethodGet, root+"/v3/auth/catalog", &gophercloud.RequestOpts{JSONResponse: &answer})
+	if refusal, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
+		err = fmt.Errorf("status %d", refusal.Actual) // Its body might repeat the token.
+	}
+	return answer.Entries, err
+}
+
+func isService(service tokens.CatalogEntry, name string) bool {
+	return (&catalog.Endpoint{Type: service.Type, Name: service.Name}).Is(name)
 }
 
 func checkEndpoint(ctx context.Context, client *http.Client, endpoint tokens.Endpoint, interfaces []string) finding {
 	if !strings.HasPrefix(strings.ToLower(endpoint.URL), "http") {
 		return finding{verdict: skipped, detail: endpoint.URL + " is not HTTP"}
 	}
-	result := get(ctx, client, endpoint.URL, "").finding
+	result, _, _ := reach(ctx, client, endpoint.URL)
 	// Most people cannot reach the other interfaces, and need not.
 	if result.verdict == failed && endpoint.Interface != "public" && slices.Contains(interfaces, "public") {
 		result.verdict = warned

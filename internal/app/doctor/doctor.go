@@ -2,7 +2,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -10,11 +9,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/app/launch"
-	"github.com/osproxy/osproxy/internal/core/clouds"
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/pki"
-	"github.com/osproxy/osproxy/internal/core/redact"
 	"github.com/osproxy/osproxy/internal/core/store"
 )
 
@@ -44,7 +40,10 @@ func examine(ctx context.Context, o Options, r *report) {
 		r.add("config", failure(err))
 		return
 	}
-	r.add("config", finding{verdict: passed, detail: fmt.Sprintf("%s behind %s", cfg.Upstream.AuthURL, cfg.Listen)})
+	r.add("config", success(fmt.Sprintf("%s behind %s", cfg.Upstream.AuthURL, cfg.Listen)))
+	for _, warning := range cfg.Warnings() {
+		r.add("config", finding{verdict: warned, detail: warning})
+	}
 	if description, expiry, err := pki.Check(cfg); err != nil {
 		r.add("listener", failure(err))
 	} else {
@@ -69,15 +68,8 @@ func examine(ctx context.Context, o Options, r *report) {
 	if !r.add("keystone", checkKeystone(ctx, direct, cfg.Upstream.AuthURL)) || !storeWorks {
 		return
 	}
-	cloud, err := clouds.Current(o.Getenv)
-	if err == nil {
-		err = launch.Adopt(new(*cfg), cloud, o.NamedUpstream) // on a copy: serve would not adopt it
-	}
-	if err != nil {
-		r.add("login", failure(err))
-		return
-	}
-	if token, result := login(ctx, cfg, cloud); r.add("login", result) {
+	token, result := login(ctx, cfg, o)
+	if r.add("login", result) {
 		checkCatalog(ctx, r, direct, cfg, token)
 	}
 }
@@ -88,7 +80,7 @@ func describeTrust(upstream config.Upstream, settings *tls.Config) finding {
 		detail += " and " + upstream.CAFile
 	}
 	if settings.GetClientCertificate == nil {
-		return finding{verdict: passed, detail: detail}
+		return success(detail)
 	}
 	pair, err := settings.GetClientCertificate(nil)
 	if err != nil {
@@ -101,12 +93,16 @@ func checkStore(ctx context.Context, cfg *config.Config) finding {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	records, err := store.Open(cfg)
-	if err == nil {
-		defer records.Close()
-		_, err = records.Health(ctx)
-	}
 	if err != nil {
-		return finding{failed, redact.URLs(err.Error()), "check --state-dir or --store: without a store, password logins get 503"}
+		return failure(err)
 	}
-	return finding{verdict: passed, detail: redact.URLs(cmp.Or(cfg.Store, cfg.StateDir))}
+	defer records.Close()
+	health, err := records.Health(ctx)
+	switch {
+	case err != nil:
+		return finding{failed, err.Error(), "check --state-dir or --store: without a store, password logins get 503"}
+	case health.Warning != "":
+		return finding{verdict: warned, detail: store.Name(cfg) + ": " + health.Warning}
+	}
+	return success(store.Name(cfg))
 }

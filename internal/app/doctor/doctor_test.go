@@ -80,6 +80,10 @@ func TestRun(t *testing.T) {
 	run(false, false, "ok    login", "network public", "FAIL  dns [2J public", "502 Bad Gateway")
 	run(true, true, "a built-in CA will be made") // so serve may still choose its names
 
+	cfg.Limits.Rules = []config.Rule{{Name: "slow", Exempt: true, Match: config.Match{Service: []string{"netwrok", "vpc"}}}}
+	run(true, true, `warn  config: the rule slow names the service "netwrok": did you mean network?`)
+	run(false, false, `warn  catalog: the rule slow names the service "vpc", which the catalog lacks`)
+
 	logins := cloud.Logins()
 	env["OS_AUTH_URL"] = "https://elsewhere.test/v3"
 	if run(false, false, "FAIL  login", "confirm it with --auth-url"); cloud.Logins() != logins {
@@ -89,7 +93,7 @@ func TestRun(t *testing.T) {
 
 func TestARefusalShowsNoSecret(t *testing.T) {
 	for _, status := range []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusInternalServerError} {
-		got := refusal(gophercloud.ErrUnexpectedResponseCode{Actual: status, Body: []byte(`{"error":{"message":"bad: hunter2"}}`)}, "hunter2")
+		got := loginFailure(gophercloud.ErrUnexpectedResponseCode{Actual: status, Body: []byte(`{"error":{"message":"bad: hunter2"}}`)}, "hunter2")
 		if got.verdict != failed || strings.Contains(got.detail, "hunter2") {
 			t.Errorf("%d: got %+v", status, got)
 		}

@@ -3,29 +3,40 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
+	"net/url"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 
-	"github.com/osproxy/osproxy/internal/app/launch"
 	"github.com/osproxy/osproxy/internal/app/server"
 	"github.com/osproxy/osproxy/internal/core/clouds"
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/pki"
+	"github.com/osproxy/osproxy/internal/core/redact"
+	"github.com/osproxy/osproxy/internal/core/urls"
 )
 
 // login gets a token through a private proxy on the same store, so that running
 // doctor again and again with a wrong password cannot lock the account.
-func login(ctx context.Context, cfg *config.Config, cloud clouds.Cloud) (token string, result finding) {
+func login(ctx context.Context, cfg *config.Config, o Options) (token string, result finding) {
+	cloud, err := clouds.Current(o.Getenv)
+	if err != nil {
+		return "", failure(err)
+	}
 	credentials, err := cloud.Credentials()
 	if err != nil {
 		return "", finding{verdict: skipped, detail: err.Error() + "; the catalog was not checked"}
+	}
+	if !o.NamedUpstream && isAnotherCloud(cloud.AuthURL, cfg) {
+		detail := fmt.Sprintf("the credentials in OS_CLOUD or OS_* are for %s, but the config's cloud is %s", redact.Quote(cloud.AuthURL), cfg.Upstream.AuthURL)
+		return "", finding{failed, detail, "if these are one cloud, confirm it with --auth-url"}
 	}
 	private := *cfg
 	private.Listen, private.AdminListen, private.PublicURL = "127.0.0.1:0", config.AdminOff, ""
@@ -34,27 +45,38 @@ func login(ctx context.Context, cfg *config.Config, cloud clouds.Cloud) (token s
 	if err != nil {
 		return "", failure(err)
 	}
-	defer func() { _ = launch.Stop(srv) }() // the login's answer is known by then
-
 	ctx, cancel := context.WithTimeout(ctx, 6*timeout)
 	defer cancel()
+	defer func() { _ = srv.Shutdown(ctx) }() // the login's answer is known by then
+
 	provider, err := openstack.NewClient(srv.AuthURL())
 	if err == nil {
 		provider.HTTPClient = http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 		err = openstack.AuthenticateV3(ctx, provider, &credentials, gophercloud.EndpointOpts{})
 	}
 	if err != nil {
-		return "", refusal(err, cmp.Or(credentials.Password, credentials.ApplicationCredentialSecret, credentials.TokenID))
+		return "", loginFailure(err, cmp.Or(credentials.Password, credentials.ApplicationCredentialSecret, credentials.TokenID))
 	}
-	return provider.Token(), finding{verdict: passed, detail: "accepted, through the guard"}
+	return provider.Token(), success("accepted, through the guard")
 }
 
-// refusal explains a failed login. A server may repeat the secret that it was sent.
-func refusal(err error, secret string) finding {
+// isAnotherCloud is true where a password would leak, and count as a failure. It is
+// false of a proxy's own export: its public_url, or this machine with no path.
+func isAnotherCloud(authURL string, cfg *config.Config) bool {
+	if authURL == "" || urls.SameKeystone(authURL, cfg.Upstream.AuthURL) || urls.SameKeystone(authURL, cfg.PublicURL) {
+		return false
+	}
+	root, _ := urls.KeystoneRoot(authURL)
+	u, err := url.Parse(root)
+	return err != nil || u.Path != "" || !net.ParseIP(u.Hostname()).IsLoopback()
+}
+
+// loginFailure explains a failed login. A server may repeat the secret that it was sent.
+func loginFailure(err error, secret string) finding {
 	result := finding{failed, err.Error(), "check the credentials in OS_CLOUD or OS_*"}
 	if response, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
 		var body struct{ Error struct{ Message string } }
-		_ = json.Unmarshal(response.Body, &body) // the status says enough without it
+		_ = json.Unmarshal(response.Body, &body, json.MatchCaseInsensitiveNames(true)) // the status says enough without it
 		result.detail = fmt.Sprintf("%d %s", response.Actual, cmp.Or(body.Error.Message, http.StatusText(response.Actual)))
 		switch response.Actual {
 		case http.StatusUnauthorized:

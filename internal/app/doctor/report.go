@@ -24,18 +24,20 @@ type finding struct {
 	fix     string // empty if detail holds it
 }
 
+func success(detail string) finding { return finding{verdict: passed, detail: detail} }
+
 func failure(err error) finding { return finding{verdict: failed, detail: err.Error()} }
 
 // expiring is ok, or a warning for a certificate near its end.
 func expiring(detail string, expiry time.Time) finding {
 	if expiry.IsZero() {
-		return finding{verdict: passed, detail: detail}
+		return success(detail)
 	}
 	detail += ", certificate valid until " + expiry.Format(time.DateOnly)
 	if time.Until(expiry) < 7*24*time.Hour {
 		return finding{warned, detail, "renew the certificate"}
 	}
-	return finding{verdict: passed, detail: detail}
+	return success(detail)
 }
 
 // report prints findings as they come.
