@@ -71,13 +71,12 @@ func New(o Options) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	sharedBuckets, _ := o.Store.(store.Buckets)
 	p := &Proxy{
 		options:  o,
 		catalogs: newCatalogs(directory, o.OnCatalog, o.Log),
 		tokens:   auth.NewTokens(o.Metrics),
 		guard:    auth.NewGuard(o.Config, o.Store, o.Metrics, o.Log),
-		limits:   newLimits(sharedBuckets, o.Metrics, o.Log),
+		limits:   newLimits(o.Store.Buckets(), o.Metrics, o.Log),
 		reporter: newReporter(o.Metrics, o.AccessLog, o.Observer),
 	}
 	p.Reload(o.Config, o.UpstreamTLS)

@@ -5,66 +5,84 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/store"
 )
 
+const (
+	storeCheckPeriod = time.Second
+	sweepPeriod      = 10 * time.Second
+)
+
+// startUpkeep starts the work that no request calls for. Close ends it.
 func (p *Proxy) startUpkeep() {
 	ctx, stop := context.WithCancel(context.Background())
 	p.stop = stop
-	every := func(period time.Duration, job func() (rest time.Duration)) {
-		p.upkeep.Go(func() {
-			for wait := period; ; wait = max(period, job()) {
-				select {
-				case <-ctx.Done():
-					return
-				case <-time.After(wait):
-				}
-			}
-		})
-	}
 	storeUp := p.checkStore(ctx, true)
+	p.warnOfStore(ctx)
 	p.catalogs.sync(ctx)
-	every(time.Second, func() time.Duration {
+	p.repeat(ctx, storeCheckPeriod, func() time.Duration {
 		storeUp = p.checkStore(ctx, storeUp)
-		return 0
+		return storeCheckPeriod
 	})
-	every(10*time.Second, func() time.Duration {
+	p.repeat(ctx, sweepPeriod, func() time.Duration {
 		p.limits.sweep()
 		p.current.Load().transport.Sweep()
-		return 0
+		return sweepPeriod
 	})
-	if p.options.Config.AdminListen == config.AdminOff {
-		return
+	if p.options.Config.AdminListen != config.AdminOff {
+		p.repeat(ctx, time.Second, func() time.Duration { return p.countAccounts(ctx) })
 	}
-	every(time.Second, func() time.Duration {
-		started := time.Now()
-		if err := p.guard.Report(ctx); err != nil && ctx.Err() == nil {
-			p.options.Log.Error("cannot read every account in the store", "error", err)
-			return 10 * time.Second
+}
+
+// repeat runs job after first, and then again after each pause that it returns.
+func (p *Proxy) repeat(ctx context.Context, first time.Duration, job func() (pause time.Duration)) {
+	p.upkeep.Go(func() {
+		for pause := first; ; pause = job() {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(pause):
+			}
 		}
-		// However many accounts there are, counting them takes a small share of the time.
-		if _, shared := p.options.Store.(store.Buckets); shared {
-			return min(1000*time.Since(started), 5*time.Minute) // every replica asks the one server
-		}
-		return 100 * time.Since(started)
 	})
 }
 
-func (p *Proxy) checkStore(ctx context.Context, wasUp bool) bool {
-	refounded, err := p.guard.Upkeep(ctx)
-	switch {
-	case err != nil && wasUp:
-		p.options.Log.Error("the store is down: only passwords that this process has seen accepted are sent", "error", err)
-	case err == nil && !wasUp:
-		p.options.Log.Info("the store is back")
+// countAccounts updates the metrics of accounts. However many there are, its
+// pause leaves that a small share of the time.
+func (p *Proxy) countAccounts(ctx context.Context) (pause time.Duration) {
+	started := time.Now()
+	if err := p.guard.Report(ctx); err != nil && ctx.Err() == nil {
+		p.options.Log.Error("cannot read every account in the store", "error", err)
+		return 10 * time.Second
 	}
+	pause = 100 * time.Since(started)
+	if p.options.Store.Buckets() != nil {
+		pause = min(10*pause, 5*time.Minute) // every replica asks the one server
+	}
+	return max(pause, time.Second)
+}
+
+func (p *Proxy) checkStore(ctx context.Context, wasUp bool) (up bool) {
+	log, gauge := p.options.Log, p.options.Metrics.StoreUp
+	emptied, err := p.guard.Upkeep(ctx)
 	if err != nil {
-		p.options.Metrics.StoreUp.Set(0)
+		if wasUp {
+			log.Error("the store is down: no password is sent until it is back", "error", err)
+		}
+		gauge.Set(0)
 		return false
 	}
-	p.options.Metrics.StoreUp.Set(1)
-	if refounded || !wasUp {
+	if !wasUp {
+		log.Info("the store is back")
+	}
+	gauge.Set(1)
+	if emptied || !wasUp {
 		p.catalogs.sync(ctx)
 	}
 	return true
+}
+
+func (p *Proxy) warnOfStore(ctx context.Context) {
+	if health, err := p.options.Store.Health(ctx); err == nil && health.Warning != "" {
+		p.options.Log.Warn("the store is not set up safely", "cause", health.Warning)
+	}
 }
