@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,9 +15,6 @@ import (
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/redact"
 )
-
-// version is set by the linker: -ldflags "-X main.version=v1.2.3".
-var version string
 
 func main() {
 	err := rootCommand().Execute()
@@ -61,15 +57,9 @@ func rootCommand() *cobra.Command {
 		statusCommand(),
 		releaseCommand(),
 		forgetCommand(),
+		versionCommand(),
 	)
 	return root
-}
-
-func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		return info.Main.Version
-	}
-	return version
 }
 
 // newLogger returns the logger that cfg describes, and the handle on its level.

@@ -65,12 +65,15 @@ groups:
           runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyupstreamfailing
 
       - alert: OsproxyCertificateExpiring
-        expr: osproxy_certificate_expiry_timestamp_seconds - time() < 7 * 86400
-        for: 15m
+        # Issuers renew when about a third of the lifetime is left, so a short-lived one is late only at a sixth.
+        expr: |
+          osproxy_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+            unless osproxy_certificate_expiry_timestamp_seconds - time() > osproxy_certificate_lifetime_seconds / 6
+        for: 2m
         labels:
           severity: warning
         annotations:
-          summary: "The {{ $labels.certificate }} certificate of {{ $labels.instance }} has under 7 days left."
+          summary: "The {{ $labels.certificate }} certificate of {{ $labels.instance }} is overdue for renewal."
           runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxycertificateexpiring
 
       - alert: OsproxyStoreDown
@@ -91,10 +94,10 @@ groups:
           runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyreloadfailed
 
       - alert: OsproxyDown
-        expr: up{job=~".*osproxy.*"} == 0
+        expr: up{job=~".*osproxy.*"} == 0 or absent(up{job=~".*osproxy.*"})
         for: 2m
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.instance }} does not answer scrapes."
+          summary: "{{ with $labels.instance }}{{ . }} does not answer scrapes.{{ else }}Prometheus has no osproxy to scrape.{{ end }}"
           runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxydown

@@ -128,6 +128,8 @@ tests:
     input_series:
       - series: osproxy_certificate_expiry_timestamp_seconds{job="osproxy", instance="a", certificate="server"}
         values: 606600x60 7776000x10
+      - series: osproxy_certificate_lifetime_seconds{job="osproxy", instance="a", certificate="server"}
+        values: 7776000x71
     alert_rule_test:
       - {alertname: OsproxyCertificateExpiring, eval_time: 25m, exp_alerts: []}
       - {alertname: OsproxyCertificateExpiring, eval_time: 65m, exp_alerts: []}
@@ -136,8 +138,35 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: osproxy, instance: a, certificate: server}
             exp_annotations:
-              summary: The server certificate of a has under 7 days left.
+              summary: The server certificate of a is overdue for renewal.
               runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxycertificateexpiring
+
+  - name: a certificate of one hour, only once its renewal at 40 minutes is missed, and before it expires
+    interval: 1m
+    input_series:
+      - series: osproxy_certificate_expiry_timestamp_seconds{job="osproxy", instance="a", certificate="server"}
+        values: 3600x39 6000x70
+      - series: osproxy_certificate_lifetime_seconds{job="osproxy", instance="a", certificate="server"}
+        values: 3600x110
+    alert_rule_test:
+      - {alertname: OsproxyCertificateExpiring, eval_time: 39m, exp_alerts: []}
+      - {alertname: OsproxyCertificateExpiring, eval_time: 85m, exp_alerts: []}
+      - alertname: OsproxyCertificateExpiring
+        eval_time: 94m
+        exp_alerts: &overdue
+          - exp_labels: {severity: warning, job: osproxy, instance: a, certificate: server}
+            exp_annotations:
+              summary: The server certificate of a is overdue for renewal.
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxycertificateexpiring
+      - {alertname: OsproxyCertificateExpiring, eval_time: 105m, exp_alerts: *overdue}
+
+  - name: a certificate in its last week, at a proxy too old to report lifetimes
+    interval: 1m
+    input_series:
+      - series: osproxy_certificate_expiry_timestamp_seconds{job="osproxy", instance="a", certificate="server"}
+        values: 86400x10
+    alert_rule_test:
+      - {alertname: OsproxyCertificateExpiring, eval_time: 5m, exp_alerts: *overdue}
 
   - name: a store that stays down, and not one failed check
     interval: 1m
@@ -191,4 +220,25 @@ tests:
           - exp_labels: {severity: critical, job: osproxy, instance: a}
             exp_annotations:
               summary: a does not answer scrapes.
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxydown
+
+  - name: a proxy whose target is gone, until it is back, and not a pod that is replaced
+    interval: 1m
+    input_series:
+      - series: up{job="osproxy", instance="a"}
+        values: 1 1 stale
+      - series: up{job="osproxy", instance="b"}
+        values: _ _ _ 1 1 stale _ _ _ _ 1 1
+      - series: up{job="node", instance="c"}
+        values: 1x11
+    alert_rule_test:
+      - {alertname: OsproxyDown, eval_time: 2m, exp_alerts: []}
+      - {alertname: OsproxyDown, eval_time: 4m, exp_alerts: []}
+      - {alertname: OsproxyDown, eval_time: 10m, exp_alerts: []}
+      - alertname: OsproxyDown
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Prometheus has no osproxy to scrape.
               runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxydown

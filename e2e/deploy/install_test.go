@@ -6,6 +6,7 @@ import (
 	"debug/pe"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"testing"
 
@@ -30,9 +31,38 @@ func TestInstallFromAnArchive(t *testing.T) {
 	for _, name := range []string{"LICENSE", "config.example.yaml", "osproxy.service"} {
 		harness.ReadFile(t, filepath.Join(home, linux, name))
 	}
+	checkManual(t, filepath.Join(home, linux))
+	checkManual(t, filepath.Join(home, windows))
 	binary := filepath.Join(home, linux, "osproxy")
 	mustContain(t, "the version", tool(t, binary, "--version").OK(t), "v1.2.3")
+	mustContain(t, "the version", tool(t, binary, "version").OK(t), "v1.2.3")
 	checkInstalled(t, binary)
+}
+
+// checkManual follows every link of an unpacked manual, but those into the Go source.
+func checkManual(t *testing.T, root string) {
+	t.Helper()
+	pages, err := filepath.Glob(root + "/docs/*.md")
+	harness.Check(t, err)
+	link := regexp.MustCompile(`\]\(([^):#]+)[#)]`)
+	for _, page := range append(pages, root+"/README.md") {
+		for _, match := range link.FindAllStringSubmatch(harness.ReadFile(t, page), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), match[1])); err != nil && filepath.Ext(match[1]) != ".go" {
+				t.Errorf("%s links to %s, which is not in the archive", page, match[1])
+			}
+		}
+	}
+}
+
+func TestShellsComplete(t *testing.T) {
+	t.Parallel()
+	env := append(harness.BareEnv(t), "PATH="+filepath.Dir(harness.Binary(t))+":"+os.Getenv("PATH"))
+	const fish = `osproxy completion fish | source; complete --do-complete 'osproxy env --format power'`
+	mustContain(t, "fish's offer", harness.Run(t, env, "fish", "--no-config", "-c", fish).OK(t), "powershell")
+	const bash = `source /usr/share/bash-completion/bash_completion; source <(osproxy completion bash)
+		COMP_WORDS=(osproxy vers) COMP_CWORD=1 COMP_LINE='osproxy vers' COMP_POINT=12
+		__start_osproxy; echo "${COMPREPLY[@]}"`
+	mustContain(t, "bash's offer", harness.Run(t, env, "bash", "-c", bash).OK(t), "version")
 }
 
 // A clone has only what is committed.

@@ -5,6 +5,7 @@ package deploy_test
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -48,4 +49,32 @@ func TestUnitsCommandServesAndReloads(t *testing.T) {
 	listNetworks(t, client)
 	service.Signal(t, syscall.SIGTERM)
 	service.Wait(t).OK(t)
+}
+
+// restrictFamilies runs a command under the filter that systemd makes of RestrictAddressFamilies, with the same library.
+const restrictFamilies = `
+import errno, os, seccomp, socket, sys
+allowed = [getattr(socket, name) for name in sys.argv[1].split()]
+rules = seccomp.SyscallFilter(seccomp.ALLOW)
+for family in set(range(64)) - set(allowed):
+    rules.add_rule(seccomp.ERRNO(errno.EAFNOSUPPORT), "socket", seccomp.Arg(0, seccomp.EQ, family))
+rules.load()
+os.execv(sys.argv[2], sys.argv[2:])
+`
+
+func TestUnitLetsTheCAKnowTheMachinesAddresses(t *testing.T) {
+	t.Parallel()
+	// doctor names what the CA would be made for, and opens no port.
+	doctor := []string{harness.Binary(t), "doctor", "--offline", "--auth-url=" + exampleCloud, "--listen=:5443"}
+	under := func(families string, flags ...string) harness.Result {
+		return tool(t, "/usr/bin/python3", slices.Concat([]string{"-c", restrictFamilies, families}, doctor, flags)...)
+	}
+	free := tool(t, doctor[0], doctor[1:]...).OK(t)
+	mustContain(t, "doctor's report", free, "CA will be made for")
+	families := regexp.MustCompile(`\nRestrictAddressFamilies=(.*)`).FindStringSubmatch(installedUnit(t))[1]
+	if got := under(families).OK(t); got != free {
+		t.Errorf("under the unit, doctor says\n%s\nand without it\n%s", got, free)
+	}
+	under("AF_INET AF_INET6").Fails(t, "cannot list this machine's names and addresses", "AF_NETLINK", "--tls-name")
+	mustContain(t, "doctor's report", under("AF_INET AF_INET6", "--tls-name=proxy.example.test").OK(t), "proxy.example.test")
 }
