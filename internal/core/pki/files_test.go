@@ -44,6 +44,9 @@ func TestFilesFollowASymlinkSwap(t *testing.T) {
 		serves("one.test", 0, 0)
 		swap("2", ca.pair(2*day, "two.test"))
 		serves("two.test", 0, 1)
+		if got := s.metric("osproxy_certificate_lifetime_seconds", "server"); got != (backdating + 2*day).Seconds() {
+			t.Errorf("the lifetime is %v seconds, want those of 3 days", got)
+		}
 		swap("3", ca.pair(day, "cut.test")[:300])
 		serves("two.test", 1, 1)
 		swap("4", ca.pair(-time.Hour, "expired.test"))

@@ -127,6 +127,7 @@ func (s *Server) SetUpstream(upstream config.Upstream) error {
 	if upstream.CertFile == "" {
 		delete(s.updates, label)
 		s.metrics.CertificateExpiry.DeleteLabelValues(label)
+		s.metrics.CertificateLifetime.DeleteLabelValues(label)
 	} else {
 		client, err := watchPair(upstream.CertFile, upstream.KeyFile, checkDates)
 		if err != nil {
@@ -187,6 +188,7 @@ func (s *Server) update() {
 // report puts a certificate's dates into the metrics.
 func (s *Server) report(label string, certificate *x509.Certificate) {
 	s.metrics.CertificateExpiry.WithLabelValues(label).Set(float64(certificate.NotAfter.Unix()))
+	s.metrics.CertificateLifetime.WithLabelValues(label).Set(lifetime(certificate).Seconds())
 }
 
 // Close stops watching and renewing.
