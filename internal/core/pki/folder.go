@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
-
-	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
 // folder is the state folder, which processes share.
@@ -36,8 +33,4 @@ func (f folder) locked(work func() error) error {
 		return fmt.Errorf("state_dir: locking %s: %w", lock.Path(), err)
 	}
 	return errors.Join(work(), lock.Close())
-}
-
-func replaceFile(path string, content []byte, mode fs.FileMode) error {
-	return textfile.Write(path, content, mode)
 }

@@ -124,7 +124,7 @@ func (s *Server) SetUpstream(upstream config.Upstream) error {
 	const label = "upstream_client"
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if upstream.CertFile == "" {
+	if upstream.CertFile == "" || isPEM(upstream.CertFile) || isPEM(upstream.KeyFile) { // no file to watch
 		delete(s.updates, label)
 		s.metrics.CertificateExpiry.DeleteLabelValues(label)
 		s.metrics.CertificateLifetime.DeleteLabelValues(label)
