@@ -59,6 +59,7 @@ func rootCommand() *cobra.Command {
 		forgetCommand(),
 		versionCommand(),
 	)
+	completeSettings(root)
 	return root
 }
 
