@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
 // folder is the state folder, which processes share.
@@ -23,7 +24,7 @@ func BundleFile(stateDir string) string { return folder(stateDir).path("bundle.p
 
 // locked runs work while no other process changes the folder's TLS files.
 func (f folder) locked(work func() error) error {
-	if err := os.MkdirAll(f.path("tls"), 0o700); err != nil {
+	if err := textfile.MakeDir(f.path("tls")); err != nil {
 		return fmt.Errorf("state_dir: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
