@@ -23,100 +23,167 @@ type Mapper interface {
 	AppendLink(dst, link []byte) ([]byte, bool)
 }
 
-type frame struct {
-	at     position
-	object bool
-}
-
-// Rewriter rewrites one document. It stops only at brackets and where a link
-// can be, and looks back from there for the key.
+// Rewriter rewrites one document. It stops only at braces and where a link can
+// be, and looks back from there for the key.
 type Rewriter struct {
 	kind   Kind
 	mapper Mapper
 
-	open     [12]frame // the containers that may hold links; the first stands for the outside
-	depth    int
-	inData   int // containers open within data
+	open       [maxDepth + 1]position // of the open objects that are not data; the first is the outside
+	depth      int
+	inData     int      // objects open within data
+	lastClosed position // of the object that ended last
+
 	inString bool
+	inEscape bool           // the last chunk ended in a backslash
 	earlier  [lookBack]byte // the end of the chunks so far
+	joined   [lookBack]byte // room for before's result
 }
 
 // New returns a Rewriter at the start of a document.
-func New(kind Kind, mapper Mapper) Rewriter {
-	return Rewriter{kind: kind, mapper: mapper, open: [12]frame{{at: document}}}
+func New(kind Kind, mapper Mapper) Rewriter { return Rewriter{kind: kind, mapper: mapper} }
+
+// MayHoldURL is a quick test of a whole document. If it fails, no absolute link is in there.
+func MayHoldURL(document []byte) bool {
+	return bytes.Contains(document, []byte("//")) || bytes.IndexByte(document, '\\') >= 0
 }
 
 // Append appends the next chunk, rewritten, to dst. Unless it is the last, the
-// chunk may end in the middle of a link or an escape: that tail comes back as
-// unread, and must begin the next chunk.
+// chunk may end in the middle of a link: that tail comes back as unread, and
+// must begin the next chunk.
 func (r *Rewriter) Append(dst, src []byte, last bool) (out, unread []byte) {
-	copied, end := 0, len(src)
-	for i := 0; i < end; i++ {
-		within := r.open[r.depth]
-		if i, r.inString = skip(src, i, r.inString, r.inData == 0 && within.object && within.at.mayHoldLink()); i == end {
+	marks := newMarks(src)
+	copied, i := 0, 0
+	if r.inEscape {
+		i++
+	}
+	for ; i < len(src); i++ {
+		i = r.skip(src, i, marks.next(i))
+		if i == len(src) {
 			break
 		}
 		switch c := src[i]; {
 		case c == '\\':
-			if i++; i == end && !last {
-				end--
-			}
-		case c == '"' && (r.inString || r.positionOf(src, i) != link):
-			r.inString = !r.inString
-		case c == '"':
-			switch closing := closingQuote(src, i); {
-			case closing < 0 && !last && end-i <= MaxLink:
-				end = i
-			case closing < 0 || closing-i > MaxLink:
+			i++
+		case c == '"': // it opens a link
+			closing := closingQuote(src, i)
+			isCut := closing == len(src)
+			if closing-i > MaxLink || isCut && last {
 				r.inString = true
-			default:
-				dst = r.appendLink(append(dst, src[copied:i+1]...), src[i:closing+1])
-				copied, i = closing, closing
+				continue
 			}
+			if isCut {
+				r.endChunk(src[:i], false)
+				return append(dst, src[copied:i]...), src[i:]
+			}
+			dst = append(dst, src[copied:i+1]...)
+			dst = r.appendLink(dst, src[i:closing+1])
+			copied, i = closing, closing
 		case r.inString:
-		case c == '{' || c == '[':
+		case c == '{':
 			r.enter(src, i)
-		case c == '|':
-		case r.inData > 0:
-			r.inData--
-		case r.depth > 0:
-			r.depth--
+		case c == '}':
+			r.leave()
 		}
 	}
-	r.earlier = r.before(src, end)
-	return append(dst, src[copied:end]...), src[end:]
+	r.endChunk(src, i > len(src))
+	return append(dst, src[copied:]...), nil
+}
+
+func (r *Rewriter) endChunk(read []byte, inEscape bool) {
+	r.earlier, r.inEscape = r.joinEarlier(read), inEscape
+}
+
+// skip passes src[from:mark], which has no brace and no backslash, and keeps track
+// of strings. It returns mark, or sooner the index of the quote that opens a link.
+func (r *Rewriter) skip(src []byte, from, mark int) int {
+	if r.inData > 0 || !r.open[r.depth].mayHoldLink() {
+		r.inString = r.inString != hasOddQuotes(src[from:mark])
+		return mark
+	}
+	for i := from; i < mark; i++ {
+		if src[i] != '"' {
+			continue
+		}
+		if !r.inString && r.opensLink(src, i) {
+			return i
+		}
+		r.inString = !r.inString
+	}
+	return mark
+}
+
+func (r *Rewriter) opensLink(src []byte, i int) bool {
+	mayBeAbsolute := i+1 == len(src) || src[i+1] == 'h' || src[i+1] == 'H'
+	return (mayBeAbsolute || r.kind.Versions) && r.positionAfter(r.before(src, i)) == link
+}
+
+// AtCatalog reports whether the next chunk would begin with a token's catalog.
+// The caller may then leave that whole value out.
+func (r *Rewriter) AtCatalog() bool {
+	return !r.inString && r.inData == 0 && r.positionAfter(r.earlier[:]) == services
 }
 
 func (r *Rewriter) enter(src []byte, i int) {
-	if r.inData == 0 && r.depth < len(r.open)-1 {
-		if at := r.positionOf(src, i); at != data && at != link {
-			r.depth++
-			r.open[r.depth] = frame{at, src[i] == '{'}
-			return
-		}
+	at := data
+	if r.inData == 0 {
+		at = r.objectPosition(r.before(src, i))
 	}
-	r.inData++
+	if at == data || at == link || r.depth == maxDepth {
+		r.inData++
+		return
+	}
+	r.depth++
+	r.open[r.depth] = at
 }
 
-// positionOf says what the value that begins at src[i] means.
-func (r *Rewriter) positionOf(src []byte, i int) position {
-	within := r.open[r.depth]
-	if !within.object {
-		return within.at
+func (r *Rewriter) leave() {
+	switch {
+	case r.inData > 0:
+		r.inData--
+		r.lastClosed = data
+	case r.depth > 0:
+		r.lastClosed = r.open[r.depth]
+		r.depth--
 	}
-	if i >= lookBack {
-		return r.kind.child(within.at, keyAtEnd(src[i-lookBack:i]))
+}
+
+// objectPosition says what the object after text means. In an array it means what the array
+// does, or the object before it. In arrays that are nested or mixed, it is data.
+func (r *Rewriter) objectPosition(text []byte) position {
+	if r.depth == 0 {
+		return document
 	}
-	text := r.before(src, i)
-	return r.kind.child(within.at, keyAtEnd(text[:]))
+	if text, isLater := cutLast(text, ','); isLater {
+		if _, followsObject := cutLast(text, '}'); followsObject {
+			return r.lastClosed
+		}
+		return data
+	}
+	text, _ = cutLast(text, '[')
+	return r.positionAfter(text)
+}
+
+// positionAfter says what the value after text means, by the key that text ends in.
+func (r *Rewriter) positionAfter(text []byte) position {
+	return r.kind.child(r.open[r.depth], keyAtEnd(text))
 }
 
 // before is the text just before src[i].
-func (r *Rewriter) before(src []byte, i int) (text [lookBack]byte) {
-	n := min(i, lookBack)
-	copy(text[:], r.earlier[n:])
-	copy(text[lookBack-n:], src[i-n:i])
-	return text
+func (r *Rewriter) before(src []byte, i int) []byte {
+	if i >= lookBack {
+		return src[i-lookBack : i]
+	}
+	r.joined = r.joinEarlier(src[:i])
+	return r.joined[:]
+}
+
+// joinEarlier returns the end of the earlier chunks and text together.
+func (r *Rewriter) joinEarlier(text []byte) (joined [lookBack]byte) {
+	n := min(len(text), lookBack)
+	copy(joined[:], r.earlier[n:])
+	copy(joined[lookBack-n:], text[len(text)-n:])
+	return joined
 }
 
 // appendLink appends the inside of a quoted string, mapped if it is a known link.

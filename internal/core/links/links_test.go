@@ -3,7 +3,6 @@ package links
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"reflect"
 	"regexp"
 	"strings"
@@ -39,15 +38,18 @@ func rewrite(kind Kind, document string, chunk int) string {
 var documents = map[string]Kind{
 	`{"servers":[{"id":9007199254740993,"links":[{"rel":"self","href":"LINK"}],"flavor":{"links":[{"href":"LINK"}]},
 	  "metadata":{"links":"DATA","href":"DATA"},"image":"","x":null}],"servers_links":[{"href":"LINK"}]}`: {},
-	`{"versions":{"values":[{"links":[{"href":"LINK"}]}]},"links":{"self":"LINK","next":null,"previous":"LINK"}}`:                       {},
-	` { "next" : "LINK" , "secrets" : [ { "secret_ref" : "DATA" , "name" : "a\"links\":{\"b\\" } ] , "first":"LINK"} `:                  {},
-	`{"endpoints":[{"url":"DATA","links":{"self":"LINK"}}],"token":{"catalog":[{"endpoints":[{"url":"DATA"}]}]}}`:                       {},
-	`{"stack":{"outputs":[{"output_value":{"links":[{"href":"DATA"}]}}],"links":[{"href":"LINK"}],"description":"DATA"}}`:               {},
-	`{"metadata":{"links":{"self":"DATA"}},"output":{"links":["DATA"]},"links":["DATA",{"a":["DATA"]}]}`:                                {},
-	`{"next":"DATA","links":"DATA","self":"/v2/images/1"}`:                                                                              {FlatProperties: true},
-	`{"token":{"catalog":[{"endpoints":[{"url":"LINK"},{"id":"DATA","url":"LINK"}]}],"service_providers":[{"sp_url":"DATA"}]}}`:         {Catalog: true},
-	`{"access":{"serviceCatalog":[{"endpoints":[{"publicURL":"LINK","adminURL":"LINK"}]}]},"catalog":[{"endpoints":[{"url":"LINK"}]}]}`: {Catalog: true},
-	`{"a":[[[[[[[[[[[[[[[{"links":{"self":"DATA"}}]]]]]]]]]]]]]]],"links":{"self":"LINK"}}`:                                             {},
+	`{"versions":{"values":[{"links":[{"href":"LINK"}]}]},"links":{"self":"LINK","next":null,"previous":"LINK"}}`:                                                {},
+	` { "next" : "LINK" , "secrets" : [ { "secret_ref" : "DATA" , "name" : "a\"links\":{\"b\\" } ] , "first":"LINK"} `:                                           {},
+	`{"endpoints":[{"url":"DATA","links":{"self":"LINK"}}],"token":{"catalog":[{"endpoints":[{"url":"DATA"}]}]}}`:                                                {},
+	`{"stack":{"outputs":[{"output_value":{"links":[{"href":"DATA"}]}}],"links":[{"href":"LINK"}],"description":"DATA"}}`:                                        {},
+	`{"metadata":{"links":{"self":"DATA"}},"output":{"links":["DATA"]},"links":["DATA",{"a":["DATA"]}]}`:                                                         {},
+	`{"next":"DATA","links":"DATA","self":"/v2/images/1"}`:                                                                                                       {FlatProperties: true},
+	`{"token":{"catalog":[{"endpoints":[{"url":"LINK"},{"id":"DATA","url":"LINK"}]}],"service_providers":[{"sp_url":"DATA"}]}}`:                                  {Catalog: true},
+	`{"access":{"serviceCatalog":[{"endpoints":[{"publicURL":"LINK","adminURL":"LINK"}]}]},"catalog":[{"endpoints":[{"url":"LINK"}]}]}`:                          {Catalog: true},
+	`{"a":[[[[[[[[[[[[[[[{"links":{"self":"DATA"}}]]]]]]]]]]]]]]],"links":{"self":"LINK"}}`:                                                                      {},
+	`{"a":[{"links":{"self":"LINK"}},{"b":"},{","links":{"self":"LINK"}}],"meta":[{},{"links":{"self":"DATA"}}],"c":[{}],"extra":[1,{"links":{"self":"DATA"}}]}`: {},
+	`{"id":"1","body":{"links":{"self":"DATA"}}}`:                                                                                                                {},
+	`[{"links":{"self":"LINK"}},{"next":"LINK"}]`:                                                                                                                {},
 	`{"links":{"self":"DATA`: {},
 }
 
@@ -89,8 +91,10 @@ func mapDecoded(kind Kind, value any, at position) any {
 		}
 	case []any:
 		for i := range value {
-			if at != link {
+			if _, isObject := value[i].(map[string]any); isObject {
 				value[i] = mapDecoded(kind, value[i], at)
+			} else if at != document {
+				at = data // for the rest of a mixed array
 			}
 		}
 	case map[string]any:
@@ -106,14 +110,15 @@ func FuzzOnlyLinksChange(f *testing.F) {
 		f.Add(strings.NewReplacer("LINK", "https://up/a", "DATA", "https://up/b").Replace(document), uint8(3), kind.Catalog)
 	}
 	hardKey := regexp.MustCompile(`\\"[^"]*"\s*:|"[^"]{30,}"\s*:|\s{4}`) // its value is data
+	nestedArray := regexp.MustCompile(`^\s*\[(?s:.*)\[`)                 // at the top, where its objects are documents
 	f.Fuzz(func(t *testing.T, in string, chunk uint8, hasCatalog bool) {
 		kind := Kind{Catalog: hasCatalog}
 		out := rewrite(kind, in, int(chunk)+1)
 		if whole := rewrite(kind, in, len(in)); out != whole {
 			t.Fatalf("chunks give %s, the whole gives %s", out, whole)
 		}
-		if strings.Contains(in, `\u`) || strings.Contains(in, `\/`) || strings.Count(in, "[") > 7 {
-			return // an escaped key is data, an escaped link is spelled anew, and deep arrays are data
+		if strings.Contains(in, `\u`) || strings.Contains(in, `\/`) || nestedArray.MatchString(in) {
+			return // an escaped key is data, and an escaped link is spelled anew
 		}
 		if strings.ReplaceAll(out, "https://proxy/", "https://up/") != strings.ReplaceAll(in, "https://proxy/", "https://up/") {
 			t.Fatalf("more than links changed: %s", out)
@@ -127,19 +132,4 @@ func FuzzOnlyLinksChange(f *testing.F) {
 			t.Fatalf("a decoder finds other links: %s", out)
 		}
 	})
-}
-
-func BenchmarkServerList(b *testing.B) {
-	server := `{"id": "%036d", "name": "web", "status": "ACTIVE", "metadata": {"a": "b"}, "progress": 0, "addresses": {"net": [{"version": 4, "addr": "10.0.0.4"}]},
-	"flavor": {"id": "1", "links": [{"rel": "bookmark", "href": "https://up/flavors/1"}]}, "links": [{"rel": "self", "href": "https://up/v2.1/servers/%036d"}]},`
-	list := []byte(`{"servers":[`)
-	for i := range 3000 {
-		list = fmt.Appendf(list, server, i, i)
-	}
-	b.SetBytes(int64(len(list)))
-	var out []byte
-	for b.Loop() {
-		r := New(Kind{}, toProxy{})
-		out, _ = r.Append(out[:0], list, true)
-	}
 }

@@ -17,12 +17,17 @@ const (
 	endpoints                 // a catalog entry's endpoints
 )
 
+// maxDepth is how many objects may be around a link: document, entity, part and linkSet.
+const maxDepth = 4
+
 // Kind says which links a document can hold.
 type Kind struct {
 	// Catalog is for tokens and catalogs. Elsewhere, endpoints are data.
 	Catalog bool
 	// FlatProperties is for Glance, where a top-level "next" may be the user's own property.
 	FlatProperties bool
+	// Versions is for version documents, whose links may also be bare paths.
+	Versions bool
 }
 
 // mayHoldLink reports whether child can give link for an object at p.
@@ -71,7 +76,7 @@ func (k Kind) topLevel(key []byte) position {
 		}
 		return link
 	case "metadata", "meta", "extra", "extra_specs", "properties", "parameters", "output", "outputs", "attributes",
-		"labels", "driver_info", "driver_internal_info", "instance_info", "network_data":
+		"body", "labels", "driver_info", "driver_internal_info", "instance_info", "network_data":
 		return data
 	case "token", "access":
 		if k.Catalog {

@@ -1,85 +1,76 @@
 package links
 
-import (
-	"bytes"
-	"encoding/binary"
-	"math/bits"
-)
+import "bytes"
 
-// Eight bytes are looked at as one word. A mask has the high bit of each byte that matches.
-const (
-	ones  = 0x0101010101010101
-	lows  = 0x7f * ones
-	highs = 0x80 * ones
-)
-
-func matching(word uint64, c byte) uint64 {
-	word ^= uint64(c) * ones
-	return ^(word&lows + lows | word) & highs
+// marks finds the braces and backslashes of a chunk. It searches for each of the
+// three by itself, which the processor does for many bytes at a time.
+type marks struct {
+	src []byte
+	// The next of each, or len(src) if there is no more.
+	opening, closing, backslash int
 }
 
-// marksIn finds [ \ ] and { | }, which differ by one bit and follow one another.
-func marksIn(word uint64) uint64 {
-	folded := word&lows | 0x20*ones
-	return (folded + (0x80-'{')*ones) &^ (folded + (0x80-'~')*ones) &^ word & highs
-}
+func newMarks(src []byte) marks { return marks{src: src, opening: -1, closing: -1, backslash: -1} }
 
-// skip finds the next mark at or after i, and whether it is within a string.
-// With atLinks it also stops at a quote before an h, or at the very end. It returns len(src) for none.
-func skip(src []byte, i int, inString, atLinks bool) (int, bool) {
-	var quotes uint64 // of those passed, only the parity matters
-	for ; i < len(src); i += 8 {
-		window := src[i:]
-		if len(window) < 9 {
-			padded := [9]byte([]byte("hhhhhhhhh"))
-			copy(padded[:], window)
-			window = padded[:]
-		}
-		word := binary.LittleEndian.Uint64(window)
-		found, quoted := marksIn(word), matching(word, '"')
-		if atLinks {
-			found |= quoted & matching(binary.LittleEndian.Uint64(window[1:])|0x20*ones, 'h')
-		}
-		if found != 0 {
-			quotes ^= quoted & (found&-found - 1)
-			i += bits.TrailingZeros64(found) / 8
-			break
-		}
-		quotes ^= quoted
+// next returns the index of the first mark at or after from, or len(src).
+func (m *marks) next(from int) int {
+	if m.opening < from {
+		m.opening = indexFrom(m.src, from, '{')
 	}
-	// Adding up the eight bits puts their parity in the top byte.
-	return min(i, len(src)), inString != (quotes>>7*ones>>56&1 == 1)
+	if m.closing < from {
+		m.closing = indexFrom(m.src, from, '}')
+	}
+	if m.backslash < from {
+		m.backslash = indexFrom(m.src, from, '\\')
+	}
+	return min(m.opening, m.closing, m.backslash)
 }
 
-// closingQuote finds the end of the string that opens at src[opening], or -1.
+// indexFrom finds c at or after src[from]. It returns len(src) for none.
+func indexFrom(src []byte, from int, c byte) int {
+	if n := bytes.IndexByte(src[from:], c); n >= 0 {
+		return from + n
+	}
+	return len(src)
+}
+
+func hasOddQuotes(text []byte) bool { return len(text) > 0 && bytes.Count(text, []byte{'"'})%2 == 1 }
+
+// closingQuote finds the end of the string that opens at src[opening], or len(src).
 func closingQuote(src []byte, opening int) int {
-	for i := opening + 1; ; i++ {
-		n := bytes.IndexByte(src[i:], '"')
-		if n < 0 {
-			return -1
-		}
-		i += n
-		escaped := false
-		for j := i - 1; src[j] == '\\'; j-- {
-			escaped = !escaped
-		}
-		if !escaped {
-			return i
-		}
+	i := indexFrom(src, opening+1, '"')
+	for i < len(src) && isEscaped(src, i) {
+		i = indexFrom(src, i+1, '"')
 	}
+	return i
+}
+
+func isEscaped(src []byte, i int) bool {
+	escaped := false
+	for ; i > 0 && src[i-1] == '\\'; i-- {
+		escaped = !escaped
+	}
+	return escaped
+}
+
+// cutLast removes c from the end of text, and any space after it.
+func cutLast(text []byte, c byte) ([]byte, bool) {
+	last := len(text) - 1
+	for last >= 0 && text[last] <= ' ' {
+		last--
+	}
+	if last < 0 || text[last] != c {
+		return text, false
+	}
+	return text[:last], true
 }
 
 // keyAtEnd returns the key of text that ends in `"key":`, or nil.
 func keyAtEnd(text []byte) []byte {
-	for _, want := range [...]byte{':', '"'} {
-		last := len(text) - 1
-		for last >= 0 && text[last] <= ' ' {
-			last--
-		}
-		if last < 0 || text[last] != want {
-			return nil
-		}
-		text = text[:last]
+	text, hasColon := cutLast(text, ':')
+	text, hasQuote := cutLast(text, '"')
+	if !hasColon || !hasQuote {
+		return nil
 	}
 	opening := bytes.LastIndexByte(text, '"')
 	if opening < 1 || text[opening-1] == '\\' {
