@@ -56,7 +56,7 @@ func serverList(origin string, size int) []byte {
 	return fmt.Appendf(nil, `{"servers": [%s]}`, repeat(size, func(number int) string { return server(origin, number) }))
 }
 
-// catalog lists Keystone, Nova and Swift, and then further services up to size bytes.
+// catalog lists Keystone, Nova, Neutron and Swift, and then further services up to size bytes.
 func catalog(origin string, size int) string {
 	service := func(kind, path string) string {
 		var endpoints []string
@@ -66,7 +66,9 @@ func catalog(origin string, size int) string {
 		}
 		return fmt.Sprintf(`{"endpoints": [%s], "id": %q, "type": %q, "name": %[3]q}`, strings.Join(endpoints, ", "), id(kind, -1), kind)
 	}
-	core := []string{service("identity", "/identity/v3"), service("compute", "/v2.1"), service("object-store", "/swift/v1")}
+	core := []string{
+		service("identity", "/identity/v3"), service("compute", "/v2.1"), service("network", "/network"), service("object-store", "/swift/v1"),
+	}
 	return repeat(size, func(number int) string {
 		if number == 0 {
 			return strings.Join(core, ", ")
