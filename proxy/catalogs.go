@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -20,6 +21,8 @@ type catalogs struct {
 	log    *slog.Logger
 
 	syncs, failureLogs rate.Sometimes
+	// lastLength is that of the last catalog that had to be parsed to find its end.
+	lastLength atomic.Int64
 }
 
 func newCatalogs(directory *catalog.Directory, onNews func(), log *slog.Logger) *catalogs {

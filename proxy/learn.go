@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/internal/core/request"
 )
@@ -27,7 +26,7 @@ func learnGrants(catalogs *catalogs, tokens *auth.Tokens) stage {
 			if err != nil {
 				return nil, err
 			}
-			grant, _ := keystone.ReadGrant(document.Data) // what cannot be read is not learnt
+			grant := catalogs.readGrant(document.Data)
 			catalogs.learn(req.Context(), grant)
 			tokens.Learn(resp.Header.Get("X-Subject-Token"), grant)
 			tokens.Learn(grant.Token, grant)

@@ -1,11 +1,10 @@
 package proxy
 
 import (
-	"bytes"
 	"net/http"
 	"path"
-	"strings"
 
+	"github.com/osproxy/osproxy/internal/core/buffer"
 	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/internal/core/links"
 	"github.com/osproxy/osproxy/internal/core/request"
@@ -13,6 +12,7 @@ import (
 
 // rewriteLinks makes the cloud's URLs in an answer lead to the proxy.
 func rewriteLinks(catalogs *catalogs) stage {
+	rewrittenCatalogs := newRewrittenCatalogs(catalogs)
 	return func(next http.RoundTripper) http.RoundTripper {
 		return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
 			d := request.From(req.Context())
@@ -24,13 +24,26 @@ func rewriteLinks(catalogs *catalogs) stage {
 			if err != nil {
 				return nil, err
 			}
-			mapper := &linkMapper{d, catalogs.Table()}
+			mapper := linkMapper{request: d, table: catalogs.Table()}
 			mapper.rewriteHeaders(resp.Header)
-			if isData || !holdsLinks(d.Route, resp) {
+			if isData || !holdsLinks(d, resp) {
 				return resp, nil
 			}
-			kind := links.Kind{Catalog: grantsTokens(d.Route), FlatProperties: d.Service() == "image"}
-			return rewriteBody(resp, links.New(kind, mapper))
+			kind := links.Kind{Catalog: grantsTokens(d.Route), FlatProperties: d.Service() == "image", Versions: d.Discovery}
+			rewriter := links.New(kind, mapper)
+			whole, inMemory := resp.Body.(*buffer.Body)
+			if !inMemory {
+				return rewriteStream(resp, rewriter)
+			}
+			defer whole.Close()
+			rewritten := buffer.Get()
+			if kind.Catalog {
+				rewritten.Data = rewrittenCatalogs.appendToken(rewritten.Data, whole.Data, &rewriter, mapper)
+			} else {
+				rewritten.Data, _ = rewriter.Append(rewritten.Data, whole.Data, true)
+			}
+			rewritten.SetIn(resp)
+			return resp, nil
 		})
 	}
 }
@@ -44,63 +57,34 @@ func holdsData(route catalog.Route) bool {
 		return last == "payload"
 	case "orchestration":
 		return last == "template" || last == "environment" || last == "files" || last == "export" || last == "abandon"
+	case "message", "messaging": // Zaqar's own links are relative
+		return !route.IsVersionDocument()
 	}
 	return route.Endpoint.HoldsObjects()
 }
 
-// holdsLinks reports whether an answer is one of the API's own JSON documents.
-func holdsLinks(route catalog.Route, resp *http.Response) bool {
+// holdsLinks reports whether an answer is one of the API's own JSON documents, and may have a link to rewrite.
+func holdsLinks(d *request.Description, resp *http.Response) bool {
+	if whole, inMemory := resp.Body.(*buffer.Body); inMemory && !d.Discovery && !links.MayHoldURL(whole.Data) {
+		return false
+	}
 	// A host that no catalog describes may be an object store.
-	maybeObject := route.Endpoint.Type == catalog.Unknown && resp.Header["Etag"] != nil
-	whole := resp.Body != http.NoBody && resp.StatusCode != http.StatusPartialContent
-	readable := resp.Header["Content-Encoding"] == nil || isGzipped(resp.Header)
-	return isJSON(resp.Header) && whole && readable && !maybeObject
+	maybeObject := d.Service() == catalog.Unknown && resp.Header["Etag"] != nil
+	isComplete := resp.Body != http.NoBody && resp.StatusCode != http.StatusPartialContent
+	isReadable := resp.Header["Content-Encoding"] == nil || isGzipped(resp.Header)
+	return isJSON(resp.Header) && isComplete && isReadable && !maybeObject
 }
 
 // linkMapper turns the cloud's URLs into the proxy's, for one request.
 type linkMapper struct {
-	*request.Description
-	table *catalog.Table
+	request *request.Description
+	table   *catalog.Table
 }
 
 // AppendLink implements links.Mapper.
-func (m *linkMapper) AppendLink(dst, link []byte) ([]byte, bool) {
-	// Clients post their password to the link in Keystone's version document,
-	// so it must lead here whatever Keystone believes its name to be.
-	if m.Discovery && m.Route.Endpoint.Type == catalog.Identity {
-		bare := bytes.TrimSuffix(link, []byte("/"))
-		if cut := bytes.LastIndexByte(bare, '/'); cut > len("https://") && catalog.IsVersion(string(bare[cut+1:])) {
-			return append(append(dst, m.ProxyURL...), link[cut:]...), true
-		}
+func (m linkMapper) AppendLink(dst, link []byte) ([]byte, bool) {
+	if m.request.Discovery {
+		return m.table.AppendVersionLink(dst, m.request.ProxyURL, m.request.Route, link)
 	}
-	return m.table.AppendLink(dst, m.ProxyURL, link)
-}
-
-func (m *linkMapper) rewriteHeaders(header http.Header) {
-	for _, name := range [...]string{"Location", "Content-Location"} {
-		for i, link := range header[name] {
-			// A client would resolve a bare path against the proxy's root.
-			if name == "Location" && strings.HasPrefix(link, "/") && !strings.HasPrefix(link, "//") {
-				link = m.Route.Site.Scheme + "://" + m.Route.Site.Authority + link
-			}
-			if mapped, ok := m.AppendLink(nil, []byte(link)); ok {
-				header[name][i] = string(mapped)
-			}
-		}
-	}
-	for i, challenge := range header["Www-Authenticate"] {
-		const scheme = "Keystone uri="
-		if !strings.HasPrefix(challenge, scheme) || len(challenge) == len(scheme) {
-			continue
-		}
-		quote := challenge[len(scheme):][:1]
-		link, rest, _ := strings.Cut(challenge[len(scheme)+1:], quote)
-		mapped, ok := m.table.AppendLink(nil, m.ProxyURL, []byte(link))
-		if !ok {
-			mapped = []byte(m.ProxyURL) // a name of Keystone's that only the service knows
-		}
-		if quote == `"` || quote == "'" {
-			header["Www-Authenticate"][i] = scheme + quote + string(mapped) + quote + rest
-		}
-	}
+	return m.table.AppendLink(dst, m.request.ProxyURL, link)
 }

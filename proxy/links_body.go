@@ -8,15 +8,8 @@ import (
 	"github.com/osproxy/osproxy/internal/core/links"
 )
 
-// rewriteBody passes a response's body through the rewriter: at once if it is in memory, else as it is read.
-func rewriteBody(resp *http.Response, rewriter links.Rewriter) (*http.Response, error) {
-	if whole, ok := resp.Body.(*buffer.Body); ok {
-		defer whole.Close()
-		rewritten := buffer.Get()
-		rewritten.Data, _ = rewriter.Append(rewritten.Data, whole.Data, true)
-		rewritten.SetIn(resp)
-		return resp, nil
-	}
+// rewriteStream passes a response's body through the rewriter as it is read.
+func rewriteStream(resp *http.Response, rewriter links.Rewriter) (*http.Response, error) {
 	delete(resp.Header, "Content-Length")
 	resp.ContentLength = -1
 	stream := &rewritingReader{source: resp.Body, closer: resp.Body, rewriter: rewriter, in: buffer.Get(), out: buffer.Get()}

@@ -44,7 +44,7 @@ func TestARequestArrivesAsItWasSent(t *testing.T) {
 		got := r.raw("POST " + id + rest + " HTTP/1.1\r\nHost: proxy\r\nContent-Length: 19\r\nConnection: X-Hop\r\nX-Hop: 1\r\nTraceparent: 00-a-b-01\r\n" +
 			"X-Forwarded-For: 6.6.6.6\r\nX_forwarded_host: evil\r\nForwarded: for=6.6.6.6\r\nX-Real-IP: 6.6.6.6\r\n\r\n" + `{"a":[],  "b":null}`)
 		want := "POST " + host + " " + rest + ` {"a":[],  "b":null} map[Content-Length:[19] Traceparent:[00-a-b-01] X-Forwarded-For:[127.0.0.1]]`
-		if got.body != want || swift != id+"/v1/AUTH_x" {
+		if got.body != want || swift != "/v1/AUTH_x" {
 			t.Errorf("got  %s\nwant %s", got.body, want)
 		}
 	}
@@ -69,7 +69,7 @@ func TestDataIsNeverRewritten(t *testing.T) {
 		w.Header().Set("Content-Type", "application/json")
 		http.ServeContent(w, req, "", time.Time{}, strings.NewReader(document))
 	}
-	for service, path := range map[string]string{"object-store": "/c/o", "image": "/images/1/file", "key-manager": "/secrets/1/payload", "orchestration": "/stacks/a/1/template"} {
+	for service, path := range map[string]string{"object-store": "/c/o", "image": "/images/1/file", "key-manager": "/secrets/1/payload", "orchestration": "/stacks/a/1/template", "messaging": "/queues/q"} {
 		_, base := r.mount(service, "/v1", serve)
 		if got := r.get(base + path); got.body != document {
 			t.Errorf("%s: %s", service, got.body)
@@ -130,17 +130,75 @@ func TestRedirectsAreMappedAndNeverFollowed(t *testing.T) {
 
 func TestAURLOutlivesTheProxyThatGaveIt(t *testing.T) {
 	r := newRig(t)
-	_, swift := r.mount("object-store", "/v1/AUTH_x", func(http.ResponseWriter, *http.Request) {})
+	upstream, ownPath := r.mount("object-store", "/v1/AUTH_x", func(http.ResponseWriter, *http.Request) {})
+	swift := idOf(t, upstream) + ownPath
 	r.start()
 	r.want(r.get(swift+"/c/o?temp_url_sig=1", "X-Auth-Token", ""), 200)
+	r.want(r.get(ownPath+"/c/o?temp_url_sig=1", "X-Auth-Token", ""), 200)
 
 	r.config = new(*r.config)
 	r.config.StateDir = t.TempDir()
 	r.start()
 	r.want(r.get(swift, "X-Auth-Token", ""), 401)
 	r.want(r.get(swift, "X-Auth-Token", "made-up"), 401)
+	r.want(r.get(ownPath, "X-Auth-Token", "made-up"), 401)
+	r.want(r.get(ownPath), 200)
 	r.want(r.get(swift), 200)
 	r.want(r.get("/https_127.0.0.1_1/v1"), 503, "allow_hosts")
+}
+
+func TestAPathOfNoServiceNeverGets404(t *testing.T) {
+	r := newRig(t)
+	r.want(r.get("/v2.1/servers/1"), 400, "belongs to no service")
+	r.want(r.login("/v3/auth/tokens", "hunter2"), 201)
+	r.want(r.get("/v2.0/networks/1"), 400, "belongs to no service")
+	r.want(r.get("/info"), 412, "which object store")
+	r.want(r.get("/v3/no-such-thing"), 404)
+}
+
+func TestTheLinkHeaderIsRewrittenButNotAnObjects(t *testing.T) {
+	r := newRig(t)
+	const list = `<%[1]s/metric?sort=a,b>; rel="next", <https://elsewhere.test/>; rel=help, <%[1]s>; rel="first"`
+	serve := func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("Link", fmt.Sprintf(list, "https://"+req.Host+"/v1"))
+	}
+	_, gnocchi := r.mount("metric", "/v1", serve)
+	upstream, swift := r.mount("object-store", "/v1", serve)
+	for path, base := range map[string]string{gnocchi: r.server.URL + gnocchi, swift: upstream} {
+		if got := r.get(path + "/a").header.Get("Link"); got != fmt.Sprintf(list, base) {
+			t.Errorf("%s has the links %s", path, got)
+		}
+	}
+}
+
+func TestAVersionDocumentIsRepairedHoweverItSpellsItsLinks(t *testing.T) {
+	r := newRig(t)
+	const document = `{"versions":[{"id":"v2","links":[{"rel":"self","href":"%s"},{"type":"text/html","href":"https://docs.test/"}]}]}`
+	_, glance := r.mount("image", "/image", func(w http.ResponseWriter, req *http.Request) { writeJSON(w, document, req.Header.Get("Spelling")) })
+	for _, link := range []string{"http://inside:9292/v2/", `http:\/\/inside\/v2\/`, "/image/v2/", r.cloud.URL() + "/v2/"} {
+		if got := r.get(glance, "Spelling", link).body; got != fmt.Sprintf(document, r.server.URL+glance+"/v2/") {
+			t.Errorf("%s gives %s", link, got)
+		}
+	}
+}
+
+func TestACatalogThatComesAgainIsRewrittenForEachClient(t *testing.T) {
+	r := newRig(t)
+	const token = `{"token":{%s"catalog": [{"type":"dns","endpoints":[{"interface":"public","url":"%s"}]}],"user":{"id":"u"}},"links":{"self":"%s"}}`
+	_, keystone := r.mount("identity", "/v3", func(w http.ResponseWriter, req *http.Request) {
+		writeJSON(w, token, req.Header.Get("Before"), req.Header.Get("Endpoint"), r.cloud.AuthURL())
+	})
+	nested := `"extra":{"catalog": [{"type":"dns","endpoints":[{"interface":"public","url":"https://a.test"}]}]},`
+	for _, c := range []struct{ host, before, endpoint string }{
+		{"one", "", "a"}, {"one", "", "a"}, {"two", "", "a"}, {"one", "", "b"}, {"one", "", "longer"}, {"one", nested, "c"}, {"one", "", "a"},
+	} {
+		req := r.request(http.MethodGet, keystone+"/auth/tokens", nil, "Before", c.before, "Endpoint", "https://"+c.endpoint+".test")
+		req.Host = c.host
+		want := fmt.Sprintf(token, c.before, "http://"+c.host+"/https_"+c.endpoint+".test_443", "http://"+c.host+"/v3")
+		if got := r.send(req).body; got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
 }
 
 func TestALoginIsGuardedOnEveryRoute(t *testing.T) {

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/osproxy/osproxy/internal/core/servicetype"
@@ -35,30 +34,36 @@ type Endpoint struct {
 	Origin    string `json:"origin"`  // its id
 	Root      string `json:"root"`    // the path before the version: "/volume"
 	Version   string `json:"version"` // "/v3", or empty
+
+	// sameURL is the next catalog entry that has this one's URL. Only a Table sets it.
+	sameURL *Endpoint
 }
+
+func (e *Endpoint) hasURLOf(other *Endpoint) bool {
+	return e.Origin == other.Origin && e.Root == other.Root && e.Version == other.Version
+}
+
+func (e *Endpoint) isOfficial() bool { return servicetype.Official(e.Type) != "" }
 
 // HoldsObjects reports whether every body and path of the service is the user's own data.
 func (e *Endpoint) HoldsObjects() bool {
 	return e.Type == ObjectStore || e.Type == "s3" || e.Type == "object"
 }
 
-// Is reports whether a name from the settings means this endpoint's service:
-// by its type, an alias of that type, or its name in the catalog.
+// Is reports whether a name from the settings means this endpoint's service: by the
+// type, an alias of the type, or the name, of any catalog entry that has its URL.
 func (e *Endpoint) Is(service string) bool {
-	if strings.EqualFold(service, e.Type) || strings.EqualFold(service, e.Name) {
-		return true
-	}
 	official := servicetype.Official(service)
-	return official != "" && official == servicetype.Official(e.Type)
+	for entry := e; entry != nil; entry = entry.sameURL {
+		if strings.EqualFold(service, entry.Type) || strings.EqualFold(service, entry.Name) {
+			return true
+		}
+		if official != "" && official == servicetype.Official(entry.Type) {
+			return true
+		}
+	}
+	return false
 }
-
-var (
-	versionSegment = regexp.MustCompile(`^v[0-9]+(\.[0-9]+)*$`)
-	projectSegment = regexp.MustCompile(`[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}|^AUTH_`)
-)
-
-// IsVersion reports whether a path segment is an API version, such as v2.1.
-func IsVersion(segment string) bool { return versionSegment.MatchString(segment) }
 
 func endpointsOf(services []Service) (endpoints []Endpoint) {
 	for _, service := range services {
@@ -82,8 +87,9 @@ func newEndpoint(serviceType, name, face, link string) (Endpoint, bool) {
 	for segment := range strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' }) {
 		if IsVersion(segment) {
 			endpoint.Version = "/" + segment
+			break
 		}
-		if endpoint.Version != "" || projectSegment.MatchString(segment) {
+		if isProject(segment) {
 			break
 		}
 		endpoint.Root += "/" + segment
@@ -91,23 +97,37 @@ func newEndpoint(serviceType, name, face, link string) (Endpoint, bool) {
 	return endpoint, ok
 }
 
-// fit says how well the endpoint explains a path: 0 for not at all.
+// How well an endpoint explains a path below its root, from worst to best. Vendors
+// list their extensions beside the official service: Open Telekom Cloud has "network"
+// at the root and "vpc2.0" at /v2.0/{project}, and /v2.0/ports is Neutron's.
+const (
+	otherVersion = iota + 1
+	vendorsRoot
+	vendorsVersion
+	officialRoot
+	officialVersionOrProject
+	fitLevels
+)
+
+// fit says how well the endpoint explains a path: 0 for not at all. A longer root always fits better.
 func (e *Endpoint) fit(path string) int {
-	rest, ok := cutSegments(path, e.Root)
-	if !ok {
+	local, isBelowRoot := cutSegments(path, e.Root)
+	if !isBelowRoot {
 		return 0
 	}
-	if _, ok := cutSegments(rest, e.Version); ok && e.Version != "" {
-		return 2*len(e.Root) + 2
+	rest, hasVersion := cutSegments(local, e.Version)
+	var level int
+	switch {
+	case !hasVersion:
+		level = otherVersion
+	case e.Version == "" && e.isOfficial():
+		level = officialRoot
+	case e.Version == "":
+		level = vendorsRoot
+	case e.isOfficial() || isProject(firstSegment(rest)):
+		level = officialVersionOrProject
+	default:
+		level = vendorsVersion
 	}
-	return 2*len(e.Root) + 1
-}
-
-// cutSegments is strings.CutPrefix for whole path segments.
-func cutSegments(path, prefix string) (string, bool) {
-	rest, ok := strings.CutPrefix(path, prefix)
-	if !ok || rest != "" && rest[0] != '/' && rest[0] != '?' {
-		return path, false
-	}
-	return rest, true
+	return len(e.Root)*fitLevels + level
 }

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/osproxy/osproxy/internal/core/urls"
@@ -26,10 +25,16 @@ var (
 
 func newOrigin(scheme, host, port string) (Origin, bool) {
 	host = strings.ToLower(host)
-	number, badPort := strconv.ParseUint(cmp.Or(port, urls.DefaultPort(scheme)), 10, 16)
-	address, notAddress := netip.ParseAddr(host)
-	validHost := hostName.MatchString(host) || notAddress == nil && address.Zone() == ""
-	return Origin{scheme, host, strconv.FormatUint(number, 10)}, urls.DefaultPort(scheme) != "" && badPort == nil && validHost
+	defaultPort := urls.DefaultPort(scheme)
+	port, err := urls.PortNumber(cmp.Or(port, defaultPort))
+	return Origin{scheme, host, port}, defaultPort != "" && err == nil && isHost(host)
+}
+
+func isHost(host string) bool {
+	if address, err := netip.ParseAddr(host); err == nil {
+		return address.Zone() == ""
+	}
+	return hostName.MatchString(host)
 }
 
 // splitURL parts an absolute URL into its origin and all that follows, untouched.
@@ -76,6 +81,13 @@ func parseID(id string) (Origin, bool) {
 	}
 	origin, ok := newOrigin(scheme, strings.ReplaceAll(rest[:last], "v_", "v"), rest[last+1:])
 	return origin, ok && origin.ID() == id
+}
+
+func (o Origin) withOtherScheme() Origin {
+	if o.Scheme == "https" {
+		return Origin{"http", o.Host, o.Port}
+	}
+	return Origin{"https", o.Host, o.Port}
 }
 
 // authority is the origin's Host header.
