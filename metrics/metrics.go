@@ -6,14 +6,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
-// Metrics is every collector. No label takes text that a client chose.
+// Metrics is every collector. Each label has a bounded set of values.
 type Metrics struct {
 	requests *requestSeries
-	users    *userSeries
+	paced    *pacedSeries
 
 	InFlight       prometheus.Gauge
 	Held           prometheus.Gauge
 	HoldSeconds    *prometheus.HistogramVec
+	Merged         *prometheus.CounterVec
 	Refusals       *prometheus.CounterVec
 	WouldRefuse    *prometheus.CounterVec
 	Throttled      *prometheus.CounterVec
@@ -64,11 +65,12 @@ func New(registry prometheus.Registerer) *Metrics {
 	f := factory{promauto.With(registry)}
 	m := &Metrics{
 		requests: newRequestSeries(f),
-		users:    newUserSeries(f),
+		paced:    newPacedSeries(f),
 
 		InFlight:       f.gauge("requests_in_flight", "Requests being served."),
 		Held:           f.gauge("requests_held", "Requests waiting for their turn."),
 		HoldSeconds:    f.histograms("hold_duration_seconds", "Time that held requests waited.", "service"),
+		Merged:         f.counters("merged_requests_total", "Requests answered by another request's call, which saved one.", "service"),
 		Refusals:       f.counters("refusals_total", "Requests that the proxy refused.", "reason"),
 		WouldRefuse:    f.counters("observed_refusals_total", "Requests that observe mode would have refused.", "reason"),
 		Throttled:      f.counters("upstream_throttled_total", "Answers in which the cloud asked to slow down.", "service"),

@@ -7,13 +7,28 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/osproxy/osproxy/auth/keystone"
 )
 
-// Request counts one finished request. service comes from the catalog.
-func (m *Metrics) Request(service, method string, status int, took time.Duration) {
-	series := m.requests.of(requestKind{service, knownMethod(method), status})
+// Request is a request that has ended.
+type Request struct {
+	// Service comes from the catalog.
+	Service, Method string
+	Status          int
+	Took            time.Duration
+	// User is nil unless Keystone has vouched for one.
+	User      *keystone.Entity
+	UserAgent string
+}
+
+// Count counts a request. It allocates only for the first of its kind.
+func (m *Metrics) Count(r Request) {
+	series, caller := m.requests.of(r)
 	series.count.Inc()
-	series.seconds.Observe(took.Seconds())
+	series.seconds.Observe(r.Took.Seconds())
+	caller.user.Inc()
+	caller.client.Inc()
 }
 
 type requestKind struct {
@@ -32,8 +47,9 @@ type requestSeries struct {
 	count   *prometheus.CounterVec
 	seconds *prometheus.HistogramVec
 
-	mu    sync.Mutex
-	known map[requestKind]requestMeters
+	mu      sync.Mutex
+	known   map[requestKind]requestMeters
+	callers *callerSeries
 }
 
 func newRequestSeries(f factory) *requestSeries {
@@ -41,10 +57,12 @@ func newRequestSeries(f factory) *requestSeries {
 		count:   f.counters("requests_total", "Requests answered.", "service", "method", "code"),
 		seconds: f.histograms("request_duration_seconds", "Time from a request's arrival to its last byte.", "service", "method"),
 		known:   map[requestKind]requestMeters{},
+		callers: newCallerSeries(f),
 	}
 }
 
-func (s *requestSeries) of(kind requestKind) requestMeters {
+func (s *requestSeries) of(r Request) (requestMeters, callerMeters) {
+	kind, program := requestKind{r.Service, KnownMethod(r.Method), r.Status}, programOf(r.UserAgent)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	meters, ok := s.known[kind]
@@ -55,13 +73,14 @@ func (s *requestSeries) of(kind requestKind) requestMeters {
 		}
 		s.known[kind] = meters
 	}
-	return meters
+	return meters, s.callers.of(r.User, program)
 }
 
-func knownMethod(method string) string {
+// KnownMethod returns method, or "other" for an unusual one.
+func KnownMethod(method string) string {
 	switch method {
 	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions, "COPY":
 		return method
 	}
-	return "other"
+	return other
 }

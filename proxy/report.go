@@ -1,31 +1,16 @@
 package proxy
 
 import (
-	"cmp"
-	"context"
 	"io"
 	"log/slog"
 	"net/http"
-	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/apierror"
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/metrics"
 )
-
-// Finished is a request that has ended.
-type Finished struct {
-	*request.Description
-	Request *http.Request
-	Status  int
-	Header  http.Header // the answer's
-	// Error is set if the proxy answered itself.
-	Error *apierror.Error
-}
 
 // Observer is told of each request, on the request's own goroutine.
 type Observer interface {
@@ -92,22 +77,25 @@ func (r *reporter) finished(f Finished) {
 	if f.Error != nil && f.Error.Reason != "" {
 		r.countRefusal(f)
 	}
-	r.metrics.Request(f.Service(), f.Method, f.Status, took)
+	r.metrics.Count(metrics.Request{Service: f.Service(), Method: f.Method, Status: f.Status, Took: took, User: f.verifiedUser(), UserAgent: f.UserAgent})
+	if f.Trace.Merged.Load() {
+		r.metrics.Merged.WithLabelValues(f.Service()).Inc()
+	}
 	r.requests.Add(1)
 	r.absorbed.Add(int64(f.Trace.Retries.Load()))
 	if held > 0 {
 		r.metrics.HoldSeconds.WithLabelValues(f.Service()).Observe(held.Seconds())
-		r.metrics.Paced(payer(f.Description), "held")
+		r.metrics.PacedBy(f.Rule(), payer(f.Description), "held")
 		r.paced.Add(1)
 		r.waited.Add(int64(held))
 	}
 	if f.Trace.WouldRefuse.Load() {
-		r.metrics.Paced(payer(f.Description), "would_refuse")
+		r.metrics.PacedBy(f.Rule(), payer(f.Description), "would_refuse")
 	} else if f.Trace.WouldHold.Load() {
-		r.metrics.Paced(payer(f.Description), "would_hold")
+		r.metrics.PacedBy(f.Rule(), payer(f.Description), "would_hold")
 	}
 	if r.logAccess.Load() {
-		r.log(f, took)
+		logAccess(r.accessLog, f, took)
 	}
 	if r.observer != nil {
 		r.observer.Finished(f)
@@ -122,7 +110,7 @@ func (r *reporter) countRefusal(f Finished) {
 	}
 	r.refused.Add(1)
 	if f.Error.Status == http.StatusTooManyRequests {
-		r.metrics.Paced(payer(f.Description), "refused")
+		r.metrics.PacedBy(f.Rule(), payer(f.Description), "refused")
 	}
 }
 
@@ -132,31 +120,4 @@ func payer(d *request.Description) string {
 		return ""
 	}
 	return d.Identity.User.String()
-}
-
-func (r *reporter) log(f Finished, took time.Duration) {
-	identity := cmp.Or(f.Trace.LoggedIn.Load(), f.Identity)
-	r.accessLog.LogAttrs(context.Background(), slog.LevelInfo, "request",
-		slog.String("method", f.Method),
-		slog.String("path", loggedPath(f.Path)),
-		slog.Int("status", f.Status),
-		slog.Float64("duration", took.Seconds()),
-		slog.Float64("wait", f.Trace.Held.Total().Seconds()),
-		slog.String("user", identity.User.String()),
-		slog.String("project", identity.Project.String()),
-		slog.String("service", f.Service()),
-		slog.String("address", f.Address),
-		slog.String("request_id", cmp.Or(f.Header.Get("X-Openstack-Request-Id"), f.Header.Get("X-Compute-Request-Id"), f.Header.Get("X-Trans-Id"))),
-		slog.String("traceparent", f.Request.Header.Get("Traceparent")),
-	)
-}
-
-// loggedPath cuts a path where a token may follow, as one does in v2.0. The
-// query, which may hold a signature, is never logged.
-func loggedPath(path string) string {
-	plain, _ := url.PathUnescape(path) // net/http has checked the escapes
-	if before, after, _ := strings.Cut(strings.ToLower(plain), "tokens/"); after != "" {
-		return before + "tokens/..."
-	}
-	return path
 }

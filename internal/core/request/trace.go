@@ -26,23 +26,30 @@ type Trace struct {
 	WouldHold, WouldRefuse atomic.Bool
 	// LoggedIn is who a login turned out to be.
 	LoggedIn atomic.Pointer[keystone.Identity]
+	// Account is who a failed login claimed to be, spelt so that it may be logged.
+	Account atomic.Pointer[string]
 
-	holding atomic.Pointer[string]
+	holding  atomic.Bool
+	lastHold atomic.Pointer[string]
 }
 
 // Hold marks the request as held, until end is called, and adds that time to
 // Held. reason is the one that its refusal would have, such as metrics.ReasonRate.
 func (t *Trace) Hold(reason string) (end func()) {
 	began := time.Now()
-	t.holding.Store(&reason)
+	t.lastHold.Store(&reason)
+	t.holding.Store(true)
 	return func() {
-		t.holding.Store(nil)
+		t.holding.Store(false)
 		t.Held.AddSince(began)
 	}
 }
 
-// Holding returns the reason of the hold in progress. It is empty if there is none.
-func (t *Trace) Holding() string { return orEmpty(t.holding.Load()) }
+// IsHeld reports whether a hold is in progress.
+func (t *Trace) IsHeld() bool { return t.holding.Load() }
+
+// HoldReason returns the reason of the latest hold. It is empty if there was none.
+func (t *Trace) HoldReason() string { return orEmpty(t.lastHold.Load()) }
 
 // RuleName returns Rule, or the empty string.
 func (t *Trace) RuleName() string { return orEmpty(t.Rule.Load()) }

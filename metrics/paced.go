@@ -1,0 +1,43 @@
+package metrics
+
+import (
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// Paced counts a request that a limit "held" or "refused", or in observe mode "would_hold" or
+// "would_refuse". user is name@domain as Keystone gave it, or empty for a request with no identity.
+func (m *Metrics) Paced(user, outcome string) {
+	m.PacedBy("", user, outcome)
+}
+
+// PacedBy counts a request that a rule "held" or "refused", or in observe mode "would_hold" or
+// "would_refuse". user is name@domain as Keystone gave it, or empty for a request with no identity.
+func (m *Metrics) PacedBy(rule, user, outcome string) {
+	user = m.paced.userLabel(user)
+	m.paced.byUser.WithLabelValues(user, outcome).Inc()
+	m.paced.byRule.WithLabelValues(rule, user, outcome).Inc()
+}
+
+type pacedSeries struct {
+	byUser, byRule *prometheus.CounterVec
+
+	mu sync.Mutex
+	// users is apart from callerSeries', or those who are never held would take all the names.
+	users userLabels
+}
+
+func newPacedSeries(f factory) *pacedSeries {
+	return &pacedSeries{
+		byUser: f.counters("user_paced_requests_total", "Requests that a limit held or refused, by user.", "user", "outcome"),
+		byRule: f.counters("rule_paced_requests_total", "Requests that a limit held or refused, by rule and user.", "rule", "user", "outcome"),
+		users:  userLabels{},
+	}
+}
+
+func (s *pacedSeries) userLabel(user string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.users.of(user)
+}
