@@ -2,7 +2,6 @@ package report
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
 	"slices"
@@ -53,6 +52,6 @@ func (s sentences) Handle(_ context.Context, record slog.Record) error {
 	case record.Level >= slog.LevelWarn:
 		sentence = "warning: " + sentence
 	}
-	_, err := fmt.Fprintln(s.out, "osproxy:", printable(sentence))
-	return err
+	say(s.out, sentence)
+	return nil
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"net/http"
 
+	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy"
 )
@@ -29,7 +30,7 @@ func outcomeOf(f proxy.Finished) outcome {
 		return refused
 	case f.Status < http.StatusBadRequest || f.Error == nil && isExpected(f):
 		return answered
-	case f.Login != nil && f.Status == http.StatusUnauthorized:
+	case f.Call.Kind != keystone.NotGuarded && f.Call.Kind != keystone.UserUpdate && f.Status == http.StatusUnauthorized:
 		return loginRefused
 	}
 	return failed

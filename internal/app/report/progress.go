@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -33,7 +32,7 @@ func (r *Run) tellOfHolds(ctx context.Context) {
 			if len(holds) == 0 {
 				lastFree = now
 			} else if now.Sub(lastFree) >= quietHolding && now.Sub(lastMessage) >= messageInterval {
-				r.say(describeHolds(holds))
+				say(r.options.Stderr, describeHolds(holds))
 				lastMessage = now
 			}
 		}
@@ -46,15 +45,15 @@ func (r *Run) holds() map[string]int {
 	defer r.mu.Unlock()
 	holds := map[string]int{}
 	for trace := range r.open {
-		if reason := trace.Holding(); reason != "" {
-			holds[causeOf(reason, trace)]++
+		if trace.IsHeld() {
+			holds[causeOf(trace.HoldReason(), trace.RuleName())]++
 		}
 	}
 	return holds
 }
 
-func causeOf(reason string, trace *request.Trace) string {
-	switch rule := trace.RuleName(); {
+func causeOf(reason, rule string) string {
+	switch {
 	case reason == metrics.ReasonUpstream:
 		return "because the cloud asked to slow down"
 	case reason == metrics.ReasonInFlight:

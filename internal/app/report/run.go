@@ -3,25 +3,19 @@ package report
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"sync"
+	"time"
 
-	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy"
 )
-
-// AddFlag defines --report, whose value is for Options.Report.
-func AddFlag(flags *pflag.FlagSet) *string {
-	value := flags.String("report", "", "end with a table of the calls; --report=`FILE` writes it to a .html or .json file")
-	flags.Lookup("report").NoOptDefVal = "table"
-	return value
-}
 
 // Options describes a run.
 type Options struct {
@@ -34,20 +28,39 @@ type Options struct {
 
 // Run is the proxy.Observer of all the clouds of one run.
 type Run struct {
-	stderr io.Writer
+	options Options
+	started time.Time
+	output  output // nil unless a report was asked for
 
 	stopProgress context.CancelFunc
 	progress     sync.WaitGroup
 
-	mu     sync.Mutex
-	open   map[*request.Trace]bool
-	totals Totals
+	mu        sync.Mutex
+	open      map[*request.Trace]relay
+	idle      time.Duration
+	idleSince time.Time // while nothing is open
+	totals    Totals
+	recorder  *recorder
 }
 
-// Start begins a run, which Finish or Close ends.
+// relay is an answer on its way to the client.
+type relay struct {
+	began  time.Time
+	answer *answerCopy
+}
+
+// Start begins a run, which Finish or Close ends. It fails if the report could not be delivered.
 func Start(o Options) (*Run, error) {
+	now := time.Now()
+	r := &Run{options: o, started: now, idleSince: now, open: map[*request.Trace]relay{}, recorder: newRecorder()}
+	if o.Report != "" {
+		var err error
+		if r.output, err = outputFor(o); err != nil {
+			return nil, err
+		}
+	}
 	ctx, stop := context.WithCancel(context.Background())
-	r := &Run{stderr: o.Stderr, stopProgress: stop, open: map[*request.Trace]bool{}}
+	r.stopProgress = stop
 	if file, ok := o.Stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		r.progress.Go(func() { r.tellOfHolds(ctx) })
 	}
@@ -58,18 +71,72 @@ func Start(o Options) (*Run, error) {
 func (r *Run) Started(trace *request.Trace) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.open[trace] = true
+	if len(r.open) == 0 {
+		r.idle += time.Since(r.idleSince)
+	}
+	r.open[trace] = relay{}
 }
 
 // Answered implements proxy.Observer.
-func (r *Run) Answered(*request.Description, *http.Response) {}
+func (r *Run) Answered(d *request.Description, resp *http.Response) {
+	if r.output == nil {
+		return
+	}
+	relay := relay{began: time.Now()}
+	if resp.StatusCode/100 == 2 && mayDescribe(d.Method, targetOf(d.Route)) {
+		relay.answer = copyAnswer(resp)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open[d.Trace] = relay
+}
 
 // Finished implements proxy.Observer.
 func (r *Run) Finished(f proxy.Finished) {
+	relay := r.count(f)
+	if r.output == nil {
+		return
+	}
+	call := r.callOf(f, relay)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.recorder.add(call)
+}
+
+func (r *Run) count(f proxy.Finished) relay {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	relay := r.open[f.Trace]
 	delete(r.open, f.Trace)
+	r.idleSince = time.Now()
 	r.totals.add(f)
+	return relay
+}
+
+func (r *Run) callOf(f proxy.Finished, relay relay) call {
+	c := call{target: targetOf(f.Route), cloudTime: f.Trace.InCloud.Total()}
+	if !relay.began.IsZero() {
+		c.cloudTime += time.Since(relay.began) // a download's time is mostly its body's
+	}
+	c.Request = Request{
+		Place:     Place{Service: label(f.Service())},
+		Method:    metrics.KnownMethod(f.Method),
+		Route:     c.target.route,
+		Status:    f.Status,
+		Start:     seconds(f.Arrived.Sub(r.started)),
+		Duration:  seconds(time.Since(f.Arrived)),
+		HeldTime:  seconds(f.Trace.Held.Total()),
+		Rule:      f.Rule(),
+		Retries:   int(f.Trace.Retries.Load()),
+		Merged:    f.Trace.Merged.Load(),
+		Error:     outcomeOf(f) != answered,
+		RequestID: label(f.RequestID()),
+	}
+	if f.Route.Site != nil {
+		c.Host = label(f.Route.Site.Authority)
+	}
+	c.described = relay.answer.resources()
+	return c
 }
 
 // Totals counts the requests that have ended.
@@ -79,19 +146,33 @@ func (r *Run) Totals() Totals {
 	return r.totals
 }
 
+func (r *Run) report() *Report {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	idle := r.idle
+	if len(r.open) == 0 {
+		idle += time.Since(r.idleSince)
+	}
+	report := &Report{
+		Format: format, Program: label(filepath.Base(r.options.Command[0])), Started: r.started.Truncate(time.Second),
+		Duration: seconds(time.Since(r.started)), Idle: seconds(idle), Totals: r.totals,
+	}
+	r.recorder.fill(report)
+	return report
+}
+
 // Finish gives the report, if one was asked for, and the closing line.
-func (r *Run) Finish() error {
+func (r *Run) Finish() (err error) {
 	r.Close()
-	r.say(r.Totals().String())
-	return nil
+	if r.output != nil {
+		err = r.output(r.report())
+	}
+	say(r.options.Stderr, r.Totals().String())
+	return err
 }
 
 // Close ends the run in silence. It may follow Finish.
 func (r *Run) Close() {
 	r.stopProgress()
 	r.progress.Wait()
-}
-
-func (r *Run) say(sentence string) {
-	_, _ = fmt.Fprintln(r.stderr, "osproxy:", sentence) // there is nowhere else to tell
 }

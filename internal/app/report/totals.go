@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/osproxy/osproxy/proxy"
 )
@@ -32,7 +31,7 @@ func (t *Totals) add(f proxy.Finished) {
 	t.Retries += int(f.Trace.Retries.Load())
 	if held := f.Trace.Held.Total(); held > 0 {
 		t.Held++
-		t.HeldTime += Seconds(held.Seconds())
+		t.HeldTime += seconds(held)
 	}
 	if f.Trace.Merged.Load() {
 		t.Merged++
@@ -78,17 +77,5 @@ func (t Totals) String() string {
 	return count(t.Requests, "request") + ": " + strings.Join(parts, ", ")
 }
 
-// Seconds is a duration as the JSON report gives it.
-type Seconds float64
-
-// String rounds to what a reader cares for: 12ms, 3.4s, 2m5s.
-func (s Seconds) String() string {
-	duration := time.Duration(float64(s) * float64(time.Second))
-	switch {
-	case duration < time.Second:
-		return duration.Round(time.Millisecond).String()
-	case duration < time.Minute:
-		return duration.Round(100 * time.Millisecond).String()
-	}
-	return duration.Round(time.Second).String()
-}
+// Errors counts the requests that did not succeed, for whatever cause.
+func (t Totals) Errors() int { return t.Failed + t.Refused + t.LoginsRefused + t.LoginsKept }

@@ -1,0 +1,84 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// format is raised when a field of the JSON report goes, or changes its meaning.
+const format = 1
+
+// other stands for all that is past a bound.
+const other = "(other)"
+
+// Report is a whole run. docs/reports.md describes it as JSON.
+type Report struct {
+	Format int `json:"format"`
+	// Program is the command without its arguments, which may hold secrets.
+	Program  string    `json:"program"`
+	Started  time.Time `json:"started"`
+	Duration Seconds   `json:"seconds"`
+	// Idle is the time in which no request was open.
+	Idle   Seconds `json:"idle_seconds"`
+	Totals Totals  `json:"totals"`
+	// Routes are worst first.
+	Routes  []Route  `json:"routes"`
+	Created []Change `json:"created"`
+	Deleted []Change `json:"deleted"`
+	// Timeline has the requests by their arrival. Of too many, it has the slowest.
+	Timeline []Request `json:"timeline"`
+}
+
+// Place is a service of one cloud.
+type Place struct {
+	Service string `json:"service"`
+	Host    string `json:"host"`
+}
+
+func (p Place) compare(q Place) int {
+	return cmp.Or(cmp.Compare(p.Service, q.Service), cmp.Compare(p.Host, q.Host))
+}
+
+// Route sums up the requests of one service, method and route.
+type Route struct {
+	Place     `json:",embed"`
+	Method    string  `json:"method"`
+	Route     string  `json:"route"`
+	Requests  int     `json:"requests"`
+	CloudTime Seconds `json:"cloud_seconds"`
+	HeldTime  Seconds `json:"held_seconds"`
+	Merged    int     `json:"merged"`
+	Errors    int     `json:"errors"`
+	// ErrorStatuses are the statuses of the errors, each once.
+	ErrorStatuses []int `json:"error_statuses"`
+}
+
+// Time is what makes a route worse than another.
+func (r Route) Time() Seconds { return r.CloudTime + r.HeldTime }
+
+// Request is one entry of the timeline.
+type Request struct {
+	Place  `json:",embed"`
+	Method string `json:"method"`
+	Route  string `json:"route"`
+	Status int    `json:"status"`
+	// Start counts from the start of the run.
+	Start    Seconds `json:"start_seconds"`
+	Duration Seconds `json:"seconds"`
+	HeldTime Seconds `json:"held_seconds"`
+	Rule     string  `json:"rule,omitempty"`
+	Retries  int     `json:"retries,omitzero"`
+	Merged   bool    `json:"merged,omitzero"`
+	Error    bool    `json:"error,omitzero"`
+	// RequestID is the cloud's, to quote to its operator.
+	RequestID string `json:"request_id,omitempty"`
+}
+
+// Name is the service, with its host where the run used that service on several.
+func (r *Report) Name(p Place) string {
+	if p.Host != "" && slices.ContainsFunc(r.Routes, func(route Route) bool { return route.Service == p.Service && route.Host != p.Host }) {
+		return p.Service + " at " + p.Host
+	}
+	return p.Service
+}
