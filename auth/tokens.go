@@ -17,26 +17,33 @@ const (
 	maxTokens        = 200_000
 	maxUnknownTokens = 10_000
 	lookupTimeout    = 3 * time.Second
-	// How long a token that has no user is not asked about again.
-	invalidFor     = time.Minute
-	unansweredFor  = 5 * time.Second
+	// How long a token is not asked about again, after an answer and after none.
+	answeredFor   = time.Minute
+	unansweredFor = 5 * time.Second
+	// minTokenMemory is for a token whose expiry cannot be read, or that Keystone confirms after it.
 	minTokenMemory = 5 * time.Minute
 )
 
 // What a lookup can find instead of a user.
 var (
 	ErrInvalidToken = errors.New("the token is not valid")
-	ErrNoLookup     = errors.New("the token could not be looked up")
+	// ErrNoLookup says that the proxy or Keystone does not allow the lookup.
+	ErrNoLookup = errors.New("the token may not be looked up")
+	// ErrUnanswered says that Keystone is down or busy, and so nothing about the token.
+	ErrUnanswered = errors.New("the token could not be looked up")
 )
 
 // Tokens knows whose each token is. That decides who pays for a request, never who may make it.
 type Tokens struct {
 	// Made-up tokens have a cache of their own, so they cannot push out real ones.
-	valid, unknown *otter.Cache[digest, *holder]
-	metrics        *metrics.Metrics
+	valid, lookedUp *otter.Cache[tokenKey, *tokenEntry]
+	metrics         *metrics.Metrics
 }
 
-type holder struct {
+// tokenKey is a token's SHA-256.
+type tokenKey [sha256.Size]byte
+
+type tokenEntry struct {
 	keystone.Identity
 	until time.Time
 	err   error
@@ -45,15 +52,15 @@ type holder struct {
 // NewTokens returns an empty Tokens.
 func NewTokens(m *metrics.Metrics) *Tokens {
 	return &Tokens{
-		valid:   otter.Must(&otter.Options[digest, *holder]{MaximumSize: maxTokens}),
-		unknown: otter.Must(&otter.Options[digest, *holder]{MaximumSize: maxUnknownTokens}),
-		metrics: m,
+		valid:    otter.Must(&otter.Options[tokenKey, *tokenEntry]{MaximumSize: maxTokens}),
+		lookedUp: otter.Must(&otter.Options[tokenKey, *tokenEntry]{MaximumSize: maxUnknownTokens}),
+		metrics:  m,
 	}
 }
 
 // TokenOf returns the token that a service would take a request's user from.
 func TokenOf(header http.Header) string {
-	for _, name := range []string{authTokenHeader, "X-Storage-Token"} {
+	for _, name := range []string{"X-Auth-Token", "X-Storage-Token"} {
 		if values := header[name]; len(values) > 0 {
 			return values[0]
 		}
@@ -61,7 +68,7 @@ func TokenOf(header http.Header) string {
 	return ""
 }
 
-func tokenDigest(token string) digest {
+func tokenDigest(token string) tokenKey {
 	var room [512]byte // most tokens fit, and need no allocation
 	return sha256.Sum256(append(room[:0], token...))
 }
@@ -79,47 +86,58 @@ func (t *Tokens) Known(token string) (*keystone.Identity, bool) {
 func (t *Tokens) Learn(token string, grant keystone.Grant) {
 	if token != "" && grant.User.ID != "" {
 		until := time.Now().Add(max(time.Until(grant.Expires), minTokenMemory))
-		t.valid.Set(tokenDigest(token), &holder{Identity: grant.Identity, until: until})
+		t.valid.Set(tokenDigest(token), &tokenEntry{Identity: grant.Identity, until: until})
 	}
 }
 
 // LookUp asks Keystone about a token, with the token itself as the credential.
 // Requests that arrive with it meanwhile share the one lookup. found sees the
-// grant before any of them goes on.
+// grant, with the catalog's own bytes, before any of them goes on. send may
+// decline with ErrNoLookup or ErrUnanswered, which is not remembered.
 func (t *Tokens) LookUp(ctx context.Context, token string, send keystone.Send, found func(keystone.Grant)) (*keystone.Identity, error) {
 	key := tokenDigest(token)
-	t.unknown.ComputeIfPresent(key, func(last *holder) (*holder, otter.ComputeOp) {
+	t.lookedUp.ComputeIfPresent(key, func(last *tokenEntry) (*tokenEntry, otter.ComputeOp) {
 		if time.Until(last.until) < 0 {
 			return nil, otter.InvalidateOp
 		}
 		return last, otter.CancelOp
 	})
-	result, err := t.unknown.Get(ctx, key, otter.LoaderFunc[digest, *holder](func(ctx context.Context, _ digest) (*holder, error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTimeout)
-		defer cancel()
-		answer, err := send(ctx, keystone.Request{Method: http.MethodGet, Path: "/v3/auth/tokens", Header: http.Header{
-			authTokenHeader: {token}, subjectTokenHeader: {token}, "Openstack-Identity-Access-Rules": {"1.0"},
-		}})
-		label, result := "error", &holder{until: time.Now().Add(unansweredFor), err: ErrNoLookup}
-		switch {
-		case errors.Is(err, ErrNoLookup):
-			t.metrics.Lookups.WithLabelValues("skipped").Inc()
-			return nil, err
-		case err != nil:
-		case answer.Status == http.StatusUnauthorized || answer.Status == http.StatusNotFound:
-			label, result = "invalid", &holder{until: time.Now().Add(invalidFor), err: ErrInvalidToken}
-		case answer.Succeeded():
-			if grant, _ := keystone.ReadGrant(answer.Body); grant.User.ID != "" {
-				found(grant)
-				t.Learn(token, grant)
-				label, result.Identity, result.err = "valid", grant.Identity, nil
-			}
-		}
-		t.metrics.Lookups.WithLabelValues(label).Inc()
-		return result, nil
+	entry, err := t.lookedUp.Get(ctx, key, otter.LoaderFunc[tokenKey, *tokenEntry](func(ctx context.Context, _ tokenKey) (*tokenEntry, error) {
+		return t.ask(ctx, token, send, found)
 	}))
 	if err != nil {
-		return nil, ErrNoLookup
+		return nil, err
 	}
-	return &result.Identity, result.err
+	return &entry.Identity, entry.err
+}
+
+func (t *Tokens) ask(ctx context.Context, token string, send keystone.Send, found func(keystone.Grant)) (*tokenEntry, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTimeout)
+	defer cancel()
+	answer, err := send(ctx, keystone.Request{Method: http.MethodGet, Path: "/v3/auth/tokens", Header: http.Header{
+		"X-Auth-Token":                    {token},
+		"X-Subject-Token":                 {token},
+		"Openstack-Identity-Access-Rules": {"1.0"},
+	}})
+	count := func(result string) { t.metrics.Lookups.WithLabelValues(result).Inc() }
+	switch {
+	case errors.Is(err, ErrNoLookup), errors.Is(err, ErrUnanswered):
+		count("skipped")
+		return nil, err
+	case err != nil:
+		count("error")
+		return &tokenEntry{until: time.Now().Add(unansweredFor), err: ErrUnanswered}, nil
+	case answer.Status == http.StatusUnauthorized, answer.Status == http.StatusNotFound:
+		count("invalid")
+		return &tokenEntry{until: time.Now().Add(answeredFor), err: ErrInvalidToken}, nil
+	}
+	grant, _ := keystone.ReadGrant(answer.Body)
+	if !answer.Succeeded() || grant.User.ID == "" {
+		count("error")
+		return &tokenEntry{until: time.Now().Add(answeredFor), err: ErrNoLookup}, nil
+	}
+	count("valid")
+	found(grant)
+	t.Learn(token, grant)
+	return &tokenEntry{Identity: grant.Identity, until: time.Now().Add(unansweredFor)}, nil
 }

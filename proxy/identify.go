@@ -2,10 +2,13 @@ package proxy
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/limit"
 	"github.com/osproxy/osproxy/internal/core/request"
 )
 
@@ -27,28 +30,43 @@ func (i *identifier) identify(d *request.Description, r *http.Request) *keystone
 		return identity
 	}
 	identity, err := i.lookUp(d, r)
-	if err != nil {
-		return &nobody
+	switch {
+	case err == nil:
+		return identity
+	case errors.Is(err, auth.ErrUnanswered) && !i.limits.lookups.Of(d.Address).Exhausted():
+		return request.Unchecked
 	}
-	return identity
+	return &nobody
 }
 
-// lookUp asks Keystone for a token's user and catalog, at the address's expense.
+// lookUp asks Keystone for a token's user and catalog, within the address's allowance.
 func (i *identifier) lookUp(d *request.Description, r *http.Request) (*keystone.Identity, error) {
 	if i.noLookups {
 		return nil, auth.ErrNoLookup
 	}
 	ask := func(ctx context.Context, lookup keystone.Request) (*keystone.Answer, error) {
-		ticket, allowed := i.limits.rates.ReserveLookup(d.Address)
-		if !allowed {
+		lookups := i.limits.lookups.Of(d.Address)
+		if err := lookups.Begin(ctx); errors.Is(err, limit.ErrManyInvalidTokens) {
 			return nil, auth.ErrNoLookup
+		} else if err != nil {
+			return nil, auth.ErrUnanswered
 		}
+		defer lookups.End()
 		lookup.Header[forwardedFor] = r.Header[forwardedFor]
 		answer, err := askKeystone(ctx, i.transport, i.catalogs, lookup)
-		if err == nil && answer.Status == http.StatusOK {
-			i.limits.rates.Refund(ticket)
+		if err != nil {
+			lookups.Unanswered(0)
+			return nil, err
 		}
-		return answer, err
+		delay, throttled := limit.Throttled(&http.Response{StatusCode: answer.Status, Header: answer.Header})
+		if throttled || answer.Status >= http.StatusInternalServerError {
+			lookups.Unanswered(delay)
+			return nil, fmt.Errorf("the lookup got status %d", answer.Status)
+		}
+		if answer.Succeeded() {
+			lookups.FoundValid()
+		}
+		return answer, nil
 	}
 	learn := func(grant keystone.Grant) { i.catalogs.learn(r.Context(), grant) }
 	return i.tokens.LookUp(r.Context(), d.Token, ask, learn)

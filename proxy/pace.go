@@ -17,12 +17,16 @@ import (
 	"github.com/osproxy/osproxy/metrics"
 )
 
+// reasonRetry is why a request is held between two tries.
+const reasonRetry = "retry"
+
 // limits is the state of the stages that hold requests. It outlives reloads.
 type limits struct {
-	rates       *limit.Limiter
-	adaptive    *limit.Brakes
-	concurrency limit.Seats
-	held        limit.Held
+	holder      *limit.Holder
+	rates       *limit.RateLimiter
+	adaptive    *limit.AdaptiveLimiter
+	concurrency *limit.ConcurrencyLimiter
+	lookups     *limit.LookupLimiter
 	retries     retryBudgets
 
 	metrics      *metrics.Metrics
@@ -31,9 +35,16 @@ type limits struct {
 }
 
 func newLimits(shared store.Buckets, m *metrics.Metrics, log *slog.Logger) *limits {
+	holder := limit.NewHolder(m)
 	return &limits{
-		rates: limit.New(shared, m), adaptive: limit.NewBrakes(),
-		metrics: m, log: log, observedLogs: rate.Sometimes{Interval: 10 * time.Second},
+		holder:       holder,
+		rates:        limit.NewRateLimiter(shared, holder, m),
+		adaptive:     limit.NewAdaptiveLimiter(holder),
+		concurrency:  limit.NewConcurrencyLimiter(holder),
+		lookups:      limit.NewLookupLimiter(),
+		metrics:      m,
+		log:          log,
+		observedLogs: rate.Sometimes{Interval: 10 * time.Second},
 	}
 }
 
@@ -45,6 +56,7 @@ func (l *limits) configure(cfg config.Limits) {
 // sweep frees what is not in use.
 func (l *limits) sweep() {
 	l.rates.Sweep()
+	l.adaptive.Sweep()
 	l.concurrency.Sweep()
 }
 
@@ -53,97 +65,54 @@ func (l *limits) pace(onRefusal func(*request.Description)) stage {
 	return func(next http.RoundTripper) http.RoundTripper {
 		return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
 			d := request.From(req.Context())
-			ticket, err := l.awaitTurn(req.Context(), d)
+			turn, err := l.rates.Wait(req.Context(), d)
 			if err != nil {
 				if onRefusal != nil && req.Context().Err() == nil {
 					onRefusal(d)
 				}
-				return nil, err
+				return nil, unsent(err)
 			}
 			resp, err := next.RoundTrip(req)
+			// A login costs work even if the guard answers it.
 			if d.Login == nil && !d.Trace.Sent.Load() {
-				l.rates.Refund(ticket)
+				l.rates.Refund(turn)
+			}
+			if d.Identity == request.Unchecked && err == nil && resp.StatusCode == http.StatusUnauthorized {
+				l.lookups.Of(d.Address).RejectedByService()
 			}
 			return resp, err
 		})
 	}
 }
 
-func (l *limits) awaitTurn(ctx context.Context, d *request.Description) (limit.Ticket, error) {
-	ticket, err := l.reserve(d)
-	if err != nil || ticket.Wait == 0 {
-		return ticket, err
-	}
-	if err := l.sleep(ctx, ticket.Wait); err != nil {
-		l.rates.Refund(ticket)
-		return limit.Ticket{}, err
-	}
-	return ticket, nil
-}
-
-func (l *limits) reserve(d *request.Description) (limit.Ticket, error) {
-	seen := limit.Request{Route: d.Route, Method: d.Method, Address: d.Address, Identity: d.Identity, Discovery: d.Discovery}
-	if d.Login != nil {
-		seen.Login, seen.Claim = true, d.Login.Claim()
-	}
-	return l.rates.Reserve(&seen, d.Deadline.Sub(d.Arrived))
-}
-
 // observe reports what pace would have done, and lets the request go.
 func (l *limits) observe(next http.RoundTripper) http.RoundTripper {
 	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
 		d := request.From(req.Context())
-		ticket, err := l.reserve(d)
-		if refusal, ok := errors.AsType[*apierror.Error](err); ok {
+		if refusal, ok := errors.AsType[*apierror.Error](l.rates.Observe(d)); ok {
 			l.metrics.WouldRefuse.WithLabelValues(refusal.Reason).Inc()
-			l.noteObserved(d, "would_refuse")
-		} else if ticket.Wait > 0 {
-			l.noteObserved(d, "would_hold")
+			l.logObserved(d, "would_refuse")
+		} else if d.Trace.WouldHold.Load() {
+			l.logObserved(d, "would_hold")
 		}
 		return next.RoundTrip(req)
 	})
 }
 
-func (l *limits) noteObserved(d *request.Description, outcome string) {
-	l.metrics.Paced(payer(d), outcome)
+func (l *limits) logObserved(d *request.Description, outcome string) {
 	l.observedLogs.Do(func() {
-		l.log.Warn("observe mode let a request past a limit", "outcome", outcome, "user", payer(d), "address", d.Address, "service", d.Service())
+		l.log.Warn("observe mode let a request past a limit",
+			"outcome", outcome, "rule", d.Trace.RuleName(), "user", d.Identity.User.String(), "address", d.Address, "service", d.Service())
 	})
 }
 
-// sleep holds a request for a while. It fails if the client leaves, or if too many are held.
+// wait holds a request that travels with another, which a rate is holding. It is limit.Holder's Wait.
+func (l *limits) wait(ctx context.Context, ready <-chan struct{}, until time.Time) (bool, error) {
+	return l.holder.Wait(ctx, metrics.ReasonRate, ready, until)
+}
+
+// sleep holds a request before it is tried again. It fails if the client leaves, or if too many are held.
 func (l *limits) sleep(ctx context.Context, pause time.Duration) error {
-	_, err := waiter{l, ctx}.Wait(nil, time.Now().Add(pause))
+	_, err := l.holder.Wait(ctx, reasonRetry, nil, time.Now().Add(pause))
 	return err
-}
-
-// waiter is where every request is held.
-type waiter struct {
-	limits *limits
-	ctx    context.Context
-}
-
-// Wait implements limit.Waiter.
-func (w waiter) Wait(ready <-chan struct{}, until time.Time) (bool, error) {
-	began := time.Now()
-	if !until.After(began) {
-		return false, nil
-	}
-	d := request.From(w.ctx)
-	owner, verified := d.Owner()
-	if err := w.limits.held.Enter(owner, verified); err != nil {
-		return false, err
-	}
-	defer w.limits.held.Leave(owner)
-	w.limits.metrics.Held.Inc()
-	defer w.limits.metrics.Held.Dec()
-	defer d.Trace.Held.AddSince(began)
-	select {
-	case <-ready:
-		return true, nil
-	case <-time.After(until.Sub(began)):
-		return false, nil
-	case <-w.ctx.Done():
-		return false, w.ctx.Err()
-	}
 }

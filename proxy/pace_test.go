@@ -101,6 +101,8 @@ func failing(calls *atomic.Int32, retryAfter string, statuses ...int) http.Handl
 			panic(http.ErrAbortHandler)
 		default:
 			w.Header().Set("Retry-After", retryAfter)
+			w.Header().Set("X-RateLimit-Remaining", "99") // gateways put these on any answer
+			w.Header().Set("X-Retry-After", retryAfter)
 			w.WriteHeader(statuses[call-1])
 		}
 	}
@@ -153,7 +155,7 @@ func TestRetriesDoNotAmplifyAnOutage(t *testing.T) {
 	}
 }
 
-func TestLongTransfersTakeNoSeat(t *testing.T) {
+func TestADownloadGivesUpItsSlotWithItsHeaders(t *testing.T) {
 	r := newRig(t, func(c *config.Config) { c.Limits.InFlight, c.Limits.MaxWait = 1, 0 })
 	entered, done := make(chan bool), make(chan bool)
 	defer close(done)
@@ -169,9 +171,8 @@ func TestLongTransfersTakeNoSeat(t *testing.T) {
 	download, err := r.server.Client().Do(r.request(http.MethodGet, swift+"/download", nil))
 	must(t, err)
 	defer download.Body.Close()
-	r.dial("PUT " + swift + "/upload HTTP/1.1\r\nHost: proxy\r\nContent-Length: 99999999\r\n\r\nfirst bytes")
-	<-entered
-	go r.get(swift + "/slow")
+	// A chunked request takes a slot like any other.
+	r.dial("POST " + swift + "/slow HTTP/1.1\r\nHost: proxy\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n")
 	<-entered
 	r.want(r.get(swift+"/one-too-many"), 429)
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	maxRetries = 4
-	// An upstream gets one retry for every ten requests that succeed, and a reserve.
+	// A service gets one retry for every ten requests that succeed, and a reserve.
 	retryReserve     = 20
 	requestsPerRetry = 10
 )
@@ -33,7 +33,9 @@ func (l *limits) retry(next http.RoundTripper) http.RoundTripper {
 			var reason string
 			switch {
 			case err == nil && isThrottled(resp):
-				if !mayResendThrottled(req, resp, d.Deadline) {
+				delay, _ := limit.Throttled(resp)
+				if !mayResendThrottled(req, resp) || delay >= time.Until(d.Deadline) {
+					resp.Header.Set("Retry-After", apierror.Seconds(delay)) // gophercloud spins on any other spelling
 					return resp, nil
 				}
 				reason = "throttled" // the next stage does the waiting
@@ -44,7 +46,7 @@ func (l *limits) retry(next http.RoundTripper) http.RoundTripper {
 				failures++
 				reason = "failure"
 			default:
-				l.retries.earn(d.Route.Site.ID)
+				l.retries.earn(limit.ServiceOf(d))
 				return resp, nil
 			}
 			discard(resp)
@@ -55,7 +57,7 @@ func (l *limits) retry(next http.RoundTripper) http.RoundTripper {
 }
 
 func isThrottled(resp *http.Response) bool {
-	_, throttled := limit.Pushback(resp)
+	_, throttled := limit.Throttled(resp)
 	return throttled
 }
 
@@ -63,26 +65,33 @@ func isGatewayFailure(resp *http.Response) bool {
 	return resp.StatusCode >= http.StatusBadGateway && resp.StatusCode <= http.StatusGatewayTimeout
 }
 
-func mayResendThrottled(req *http.Request, resp *http.Response, deadline time.Time) bool {
-	delay, _ := limit.Pushback(resp)
-	harmless := transport.IsRead(req.Method) || limit.Unprocessed(resp)
-	return harmless && request.CanResend(req) && delay <= time.Until(deadline)
+// mayResendThrottled never repeats a write after a 503. A gateway may send one
+// after it has forwarded the request, and may put its rate headers on any answer.
+func mayResendThrottled(req *http.Request, resp *http.Response) bool {
+	hadNoEffect := transport.IsRead(req.Method) || resp.StatusCode != http.StatusServiceUnavailable
+	return hadNoEffect && request.CanResend(req)
 }
 
 func mayResendFailed(req *http.Request, err error) bool {
 	_, refused := errors.AsType[*apierror.Error](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	if refused || untrusted || req.Context().Err() != nil {
+	if refused || untrusted || errors.Is(err, request.ErrWouldHold) || req.Context().Err() != nil {
 		return false
 	}
-	// A write that may have arrived is never repeated.
-	return errors.Is(err, transport.ErrUnsent) || transport.IsRead(req.Method) && request.CanResend(req)
+	if errors.Is(err, transport.ErrUnsent) {
+		return true // it has not left yet
+	}
+	return transport.IsRead(req.Method) && request.CanResend(req)
 }
 
 // pauseBeforeRetry reports whether there was the time and the budget for one.
 func (l *limits) pauseBeforeRetry(req *http.Request, failures int) bool {
-	d, pause := request.From(req.Context()), retryPauses.Jittered(failures)
-	return pause < time.Until(d.Deadline) && l.retries.spend(d.Route.Site.ID) && l.sleep(req.Context(), pause) == nil
+	d := request.From(req.Context())
+	pause := retryPauses.Jittered(failures)
+	if pause >= time.Until(d.Deadline) || !l.retries.spend(limit.ServiceOf(d)) {
+		return false
+	}
+	return l.sleep(req.Context(), pause) == nil
 }
 
 func discard(resp *http.Response) {
@@ -98,30 +107,30 @@ func discard(resp *http.Response) {
 // retryBudgets keep retries from adding to an outage. The zero value is ready.
 type retryBudgets struct {
 	mu sync.Mutex
-	// debt is, for each upstream, the successes that it would take to refill the reserve.
-	debt map[string]int
+	// debt is, for each service, the successes that it would take to refill the reserve.
+	debt map[limit.Service]int
 }
 
-func (b *retryBudgets) earn(upstream string) {
+func (b *retryBudgets) earn(service limit.Service) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if debt := b.debt[upstream]; debt > 1 {
-		b.debt[upstream]--
+	if debt := b.debt[service]; debt > 1 {
+		b.debt[service]--
 	} else if debt == 1 {
-		delete(b.debt, upstream)
+		delete(b.debt, service)
 	}
 }
 
-func (b *retryBudgets) spend(upstream string) bool {
+func (b *retryBudgets) spend(service limit.Service) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	debt := b.debt[upstream] + requestsPerRetry
+	debt := b.debt[service] + requestsPerRetry
 	if debt > retryReserve*requestsPerRetry {
 		return false
 	}
 	if b.debt == nil {
-		b.debt = map[string]int{}
+		b.debt = map[limit.Service]int{}
 	}
-	b.debt[upstream] = debt
+	b.debt[service] = debt
 	return true
 }

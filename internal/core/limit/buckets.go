@@ -10,28 +10,28 @@ import (
 
 // Bounds on the buckets in use. Made-up owners have a table of their own, so they cannot crowd out users.
 const (
-	maxVerifiedBuckets = 500_000
-	maxStrangerBuckets = 20_000
+	maxVerifiedBuckets   = 500_000
+	maxUnverifiedBuckets = 20_000
 )
 
 // buckets are this process's token buckets. Only a full one is ever dropped,
 // so nothing can refill one early.
 type buckets struct {
-	mu                  sync.Mutex
-	verified, strangers map[bucketKey]*bucket
+	mu                   sync.Mutex
+	verified, unverified map[bucketKey]*bucket
 }
 
 type bucket struct {
 	*rate.Limiter
-	rule *Rule
+	rule *rule
 }
 
 func newBuckets() *buckets {
-	return &buckets{verified: map[bucketKey]*bucket{}, strangers: map[bucketKey]*bucket{}}
+	return &buckets{verified: map[bucketKey]*bucket{}, unverified: map[bucketKey]*bucket{}}
 }
 
 func (b *buckets) get(c charge, now time.Time) *bucket {
-	table, bound := b.strangers, maxStrangerBuckets
+	table, bound := b.unverified, maxUnverifiedBuckets
 	if c.key.verified {
 		table, bound = b.verified, maxVerifiedBuckets
 	}
@@ -57,10 +57,13 @@ func (b *buckets) get(c charge, now time.Time) *bucket {
 func (b *buckets) reserve(charges []charge, maxWait time.Duration) (wait time.Duration, slowest int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	now, drawn := time.Now(), make([]*bucket, 0, 4)
+	now := time.Now()
+	drawn := make([]*bucket, 0, 4)
 	for i, c := range charges {
 		found := b.get(c, now)
-		if need := time.Duration((1 - found.TokensAt(now)) / float64(found.Limit()) * float64(time.Second)); need > wait {
+		missing := 1 - found.TokensAt(now)
+		need := time.Duration(missing / float64(found.Limit()) * float64(time.Second))
+		if need > wait {
 			wait, slowest = need, i
 		}
 		drawn = append(drawn, found)
@@ -89,5 +92,5 @@ func (b *buckets) sweep() {
 	now := time.Now()
 	full := func(_ bucketKey, found *bucket) bool { return found.TokensAt(now) >= float64(found.Burst()) }
 	maps.DeleteFunc(b.verified, full)
-	maps.DeleteFunc(b.strangers, full)
+	maps.DeleteFunc(b.unverified, full)
 }

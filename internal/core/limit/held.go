@@ -1,49 +1,82 @@
 package limit
 
 import (
+	"context"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/metrics"
 )
 
-// Bounds on waiting requests. Strangers get half of the room, so that users always find some.
+// Bounds on held requests. Those without a user get half of the room, so that users always find some.
 const (
 	maxHeldPerOwner = 1024
 	maxHeld         = 8192
 )
 
-// Held counts the requests that are waiting. The zero value is ready.
-type Held struct {
+// Holder is where every held request waits. It counts and bounds them.
+type Holder struct {
+	metrics *metrics.Metrics
+
 	mu      sync.Mutex
 	total   int
 	byOwner map[string]int
 }
 
-// Enter admits one more waiting request, or refuses it.
-func (h *Held) Enter(owner string, verified bool) error {
+// NewHolder returns a Holder that the limiters of one proxy share.
+func NewHolder(m *metrics.Metrics) *Holder { return &Holder{metrics: m, byOwner: map[string]int{}} }
+
+// Wait holds the request that ctx describes. It returns true when ready yields,
+// and false at until. It fails if the client leaves, or if too many are held.
+func (h *Holder) Wait(ctx context.Context, reason string, ready <-chan struct{}, until time.Time) (bool, error) {
+	longest := time.Until(until)
+	if longest <= 0 {
+		return false, nil
+	}
+	d := request.From(ctx)
+	owner, verified := d.Owner()
+	if err := h.enter(owner, verified); err != nil {
+		return false, err
+	}
+	defer h.leave(owner)
+	defer d.Trace.Hold(reason)()
+	select {
+	case <-ready:
+		return true, nil
+	case <-time.After(longest):
+		return false, nil
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+}
+
+func (h *Holder) enter(owner string, verified bool) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.byOwner[owner] >= maxHeldPerOwner || h.total >= maxHeld || !verified && h.total >= maxHeld/2 {
+	room := maxHeld
+	if !verified {
+		room = maxHeld / 2
+	}
+	if h.byOwner[owner] >= maxHeldPerOwner || h.total >= room {
 		return apierror.New(http.StatusTooManyRequests, metrics.ReasonHeld,
 			"Too many requests are already waiting their turn. Send fewer at once.").After(time.Second)
 	}
-	if h.byOwner == nil {
-		h.byOwner = map[string]int{}
-	}
 	h.total++
 	h.byOwner[owner]++
+	h.metrics.Held.Inc()
 	return nil
 }
 
-// Leave undoes Enter.
-func (h *Held) Leave(owner string) {
+func (h *Holder) leave(owner string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.metrics.Held.Dec()
 	h.total--
-	if h.byOwner[owner]--; h.byOwner[owner] == 0 {
+	h.byOwner[owner]--
+	if h.byOwner[owner] == 0 {
 		delete(h.byOwner, owner)
 	}
 }

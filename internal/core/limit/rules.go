@@ -1,60 +1,62 @@
-// Package limit decides when a request may go: by rate, by seats at its
-// upstream, and by what the cloud itself has said about slowing down.
+// Package limit decides when a request may go: by the rate rules, by what the
+// cloud's own throttling has shown, and by the requests already in flight.
 package limit
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/request"
 )
 
-// Request is what the rules can see of a request.
-type Request struct {
-	Route   catalog.Route
-	Method  string
-	Address string
-	// Identity is nobody without a valid token. For a login it is whoever last
-	// logged in from this address under the same name.
-	Identity *keystone.Identity
-	Login    bool
-	// Claim is the account that a login names, which proves nothing.
-	Claim string
-	// Discovery is a request for a version document.
-	Discovery bool
-}
+// The least rates, in requests a second, of what is kept apart from the default rule.
+const (
+	// Version documents are cheap, and a client that misses one guesses at URLs.
+	discoveryRate = 100
+	// A copy of a folder makes a request or more for each file.
+	objectsRate = 2000
+)
 
-// Rule is a rate, and the requests that it applies to.
-type Rule struct {
+// rule is a rate, and the requests that it applies to.
+type rule struct {
 	config.Rule
 	paths *regexp.Regexp
 }
 
-// DefaultRule names the per-user limit.
-const DefaultRule = "default"
-
 type rules struct {
-	fallback, discovery *Rule
-	others              []*Rule
+	// One of these three applies to each request. They are nil if the default rate is off.
+	byDefault, discovery, objects *rule
+	configured                    []*rule
 }
 
 func compile(limits config.Limits) *rules {
 	compiled := &rules{}
 	if limits.Rate.Count > 0 {
-		compiled.fallback = &Rule{Rule: config.Rule{Name: DefaultRule, Rate: limits.Rate, Burst: limits.Burst}}
-		// Version documents are cheap, and a client that misses one guesses at URLs.
-		roomy := config.Rate{Count: max(100, int(limits.Rate.PerSecond())), Window: time.Second}
-		compiled.discovery = &Rule{Rule: config.Rule{Name: "(discovery)", Rate: roomy, Burst: 2 * roomy.Count}}
+		compiled.byDefault = &rule{Rule: config.Rule{Name: config.DefaultRule, Rate: limits.Rate, Burst: limits.Burst}}
+		compiled.discovery = builtInRule("(discovery)", max(discoveryRate, int(limits.Rate.PerSecond())))
+		compiled.objects = compiled.byDefault
+		if !limits.RateConfigured() {
+			compiled.objects = builtInRule("(objects)", objectsRate)
+		}
 	}
-	for _, rule := range limits.Rules {
-		compiled.others = append(compiled.others, &Rule{rule, globs(rule.Match.Path)})
+	for _, configured := range limits.Rules {
+		compiled.configured = append(compiled.configured, &rule{configured, globs(configured.Match.Path)})
 	}
 	return compiled
 }
+
+// builtInRule takes a name in brackets, which no configured rule can have.
+func builtInRule(name string, perSecond int) *rule {
+	return &rule{Rule: config.Rule{Name: name, Rate: config.Rate{Count: perSecond, Window: time.Second}, Burst: 2 * perSecond}}
+}
+
+func (r *rule) interval() time.Duration { return r.Rate.Window / time.Duration(r.Rate.Count) }
 
 func globs(patterns []string) *regexp.Regexp {
 	if len(patterns) == 0 {
@@ -69,7 +71,7 @@ func globs(patterns []string) *regexp.Regexp {
 
 // charge is one token from one bucket.
 type charge struct {
-	rule *Rule
+	rule *rule
 	key  bucketKey
 }
 
@@ -79,78 +81,99 @@ type bucketKey struct {
 	verified bool
 }
 
-// charges appends the buckets that a request must draw on.
-func (rs *rules) charges(charges []charge, req *Request) []charge {
-	byDefault := rs.fallback
-	for _, rule := range rs.others {
-		switch {
-		case !rule.matches(req):
-		case rule.Exempt:
+// String is the bucket's name in a shared store.
+func (k bucketKey) String() string { return k.rule + " " + k.service + " " + k.owner }
+
+// charges lists the buckets that a request must draw on.
+func (rs *rules) charges(d *request.Description) []charge {
+	var charges []charge
+	byDefault := rs.defaultFor(d)
+	for _, r := range rs.configured {
+		if !r.matches(d) {
+			continue
+		}
+		if r.Exempt {
 			return nil
-		case !req.Discovery:
-			if rule.ReplacesDefault {
-				byDefault = nil
-			}
-			if rule.Rate.Count > 0 {
-				charges = rule.charges(charges, req)
-			}
+		}
+		if d.Discovery {
+			continue
+		}
+		if r.ReplacesDefault {
+			byDefault = nil
+		}
+		if r.Rate.Count > 0 {
+			charges = r.appendCharges(charges, d)
 		}
 	}
-	switch {
-	case byDefault == nil:
+	if byDefault == nil {
 		return charges
-	case req.Discovery:
-		byDefault = rs.discovery
 	}
-	owner, verified := req.Owner()
+	owner, verified := payer(d)
 	return append(charges, charge{byDefault, bucketKey{rule: byDefault.Name, owner: owner, verified: verified}})
 }
 
-// Owner is who waits and pays by default: the user, or for want of one the address.
-func (req *Request) Owner() (owner string, verified bool) {
-	if req.Login || req.Identity.User.ID == "" {
-		return req.Address, false
+func (rs *rules) defaultFor(d *request.Description) *rule {
+	switch {
+	case d.Discovery:
+		return rs.discovery
+	case d.Route.Endpoint.HoldsObjects():
+		return rs.objects
 	}
-	return req.Identity.User.ID, true
+	return rs.byDefault
 }
 
-func (r *Rule) charges(charges []charge, req *Request) []charge {
+// payer is the request's owner, except that a token which could not be looked
+// up stands for its user. Many users may share its address.
+func payer(d *request.Description) (owner string, verified bool) {
+	if d.Identity == request.Unchecked {
+		return tokenName(d.Token), false
+	}
+	return d.Owner()
+}
+
+// tokenName is short, and safe to store.
+func tokenName(token string) string {
+	digest := sha256.Sum256([]byte(token))
+	return "token " + hex.EncodeToString(digest[:12])
+}
+
+func (r *rule) appendCharges(charges []charge, d *request.Description) []charge {
 	key := bucketKey{rule: r.Name}
 	if r.Per == config.PerUserService || r.Per == config.PerProjectService {
-		key.service = req.Route.Endpoint.Type
+		key.service = d.Service()
 	}
-	key.owner, key.verified = req.Owner()
+	key.owner, key.verified = payer(d)
 	switch r.Per {
 	case config.PerAll:
 		key.owner, key.verified = "", true
 	case config.PerAddress:
-		key.owner, key.verified = req.Address, false
+		key.owner, key.verified = d.Address, false
 	case config.PerProject, config.PerProjectService:
-		if project := req.Identity.Project.ID; project != "" && !req.Login {
+		if project := d.Identity.Project.ID; project != "" && d.Login == nil {
 			key.owner = "project " + project
 		}
 	default:
-		if !req.Login {
+		if d.Login == nil {
 			break
 		}
 		// A stranger who names a user pays from a bucket of their own. Only an
 		// address that the user has logged in from reaches the user's.
-		key.owner += " " + req.Claim
-		if user := req.Identity.User.ID; user != "" {
+		key.owner += " " + d.Login.Claim()
+		if user := d.Identity.User.ID; user != "" {
 			charges = append(charges, charge{r, bucketKey{r.Name, "login " + user, key.service, true}})
 		}
 	}
 	return append(charges, charge{r, key})
 }
 
-func (r *Rule) matches(req *Request) bool {
-	match, service := &r.Match, req.Route.Endpoint
-	return (!match.Login || req.Login) &&
-		anyOf(match.Method, func(method string) bool { return strings.EqualFold(method, req.Method) }) &&
-		anyOf(match.Service, func(s string) bool { return strings.EqualFold(s, service.Type) || strings.EqualFold(s, service.Name) }) &&
-		anyOf(match.User, func(user string) bool { return names(user, &req.Identity.User) }) &&
-		anyOf(match.Project, func(project string) bool { return names(project, &req.Identity.Project) }) &&
-		(r.paths == nil || r.paths.MatchString(req.Route.Clean) || r.paths.MatchString(req.Route.Local()))
+func (r *rule) matches(d *request.Description) bool {
+	match := &r.Match
+	return (!match.Login || d.Login != nil) &&
+		anyOf(match.Method, func(method string) bool { return strings.EqualFold(method, d.Method) }) &&
+		anyOf(match.Service, d.Route.Endpoint.Is) &&
+		anyOf(match.User, func(user string) bool { return names(user, &d.Identity.User) }) &&
+		anyOf(match.Project, func(project string) bool { return names(project, &d.Identity.Project) }) &&
+		(r.paths == nil || r.paths.MatchString(d.Route.Clean) || r.paths.MatchString(d.Route.Local()))
 }
 
 func anyOf(values []string, matches func(string) bool) bool {

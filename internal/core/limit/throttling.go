@@ -13,9 +13,9 @@ const statusRateLimited = 498
 // maxDelay bounds what a cloud, or its wrong clock, can ask for.
 const maxDelay = time.Hour
 
-// Pushback reports whether an answer means "slow down", and the delay that it names, if any.
+// Throttled reports whether an answer means "slow down", and the delay that it names, if any.
 // A 413 or 503 does only if it names one: quota errors name none, or zero.
-func Pushback(resp *http.Response) (delay time.Duration, ok bool) {
+func Throttled(resp *http.Response) (delay time.Duration, throttled bool) {
 	switch resp.StatusCode {
 	case http.StatusTooManyRequests, statusRateLimited:
 		return namedDelay(resp.Header), true
@@ -24,17 +24,6 @@ func Pushback(resp *http.Response) (delay time.Duration, ok bool) {
 		return delay, delay > 0
 	}
 	return 0, false
-}
-
-// Unprocessed reports whether a Pushback shows that its request had no effect.
-// A gateway may send a 503 after forwarding, so that needs a limiter's own mark.
-func Unprocessed(resp *http.Response) bool {
-	for name := range resp.Header {
-		if strings.HasPrefix(strings.TrimPrefix(name, "X-"), "Ratelimit") || name == "X-Retry-After" {
-			return true
-		}
-	}
-	return resp.StatusCode != http.StatusServiceUnavailable
 }
 
 func namedDelay(header http.Header) time.Duration {

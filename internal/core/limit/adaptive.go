@@ -1,0 +1,279 @@
+package limit
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/backoff"
+	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/metrics"
+)
+
+const (
+	// A delay up to shortDelay holds only the request that it was given for.
+	// Gateways name such delays for a limit that is over in milliseconds.
+	shortDelay = 5 * time.Second
+	// maxMaintenanceDelay is how long a 503 is believed: maintenance often ends early.
+	maxMaintenanceDelay = 30 * time.Second
+	// forgetAfter, with no throttled answer, ends a learnt rate.
+	forgetAfter = 30 * time.Second
+	// timerSlack is how much of a late timer's time the next requests may make up.
+	timerSlack = 2 * time.Millisecond
+
+	maxFlows         = 20_000
+	maxDelaysPerFlow = 64
+)
+
+// resendPauses are for a request that is throttled again and again, with no delay named.
+var resendPauses = backoff.Exponential{First: 50 * time.Millisecond, Max: 2 * time.Second}
+
+// AdaptiveLimiter slows down what the cloud has throttled, and nothing else.
+type AdaptiveLimiter struct {
+	holder *Holder
+	// active spares requests the lock while there are no flows.
+	active atomic.Bool
+
+	mu    sync.Mutex
+	flows map[flowKey]*flow
+}
+
+// flowKey is one caller's requests of one method to one service. Clouds limit methods apart.
+type flowKey struct {
+	service                Service
+	owner, project, method string
+	// claim tells apart those who share an address, and have not shown who they are.
+	claim string
+}
+
+// flow is what is known of requests that the cloud has lately throttled.
+type flow struct {
+	estimate
+	queue
+	timer       *time.Timer // serves the queue
+	lastSent    time.Time
+	throttledAt time.Time
+	// The ends of the short delays, by request, and of the long ones, by operation.
+	requestDelays   map[*request.Trace]time.Time
+	operationDelays map[string]time.Time
+}
+
+// Attempt is one sending of a request.
+type Attempt struct {
+	sent time.Time
+	held bool
+}
+
+// NewAdaptiveLimiter returns a limiter that holds nothing until the cloud throttles.
+func NewAdaptiveLimiter(holder *Holder) *AdaptiveLimiter {
+	return &AdaptiveLimiter{holder: holder, flows: map[flowKey]*flow{}}
+}
+
+// Wait holds a request for any delay that the cloud has named for it, and then
+// for its turn at the learnt rate. The caller must Record the answer.
+func (a *AdaptiveLimiter) Wait(ctx context.Context, d *request.Description) (Attempt, error) {
+	f := a.find(d)
+	if f == nil {
+		return Attempt{sent: time.Now()}, nil
+	}
+	if err := a.waitOutDelay(ctx, d, f); err != nil {
+		return Attempt{}, err
+	}
+	w, err := a.takeOrEnqueue(d, f)
+	if w == nil {
+		return Attempt{sent: time.Now()}, err
+	}
+	_, err = a.holder.Wait(ctx, metrics.ReasonUpstream, w.ready, d.Deadline)
+	served := !a.dequeue(f, w)
+	if err == nil && !served {
+		err = throttledRefusal(time.Second)
+	}
+	if err == nil {
+		err = a.waitOutDelay(ctx, d, f) // one may have been named meanwhile
+	}
+	return Attempt{sent: time.Now(), held: true}, err
+}
+
+// Record learns from the cloud's answer, and reports whether it was throttling.
+func (a *AdaptiveLimiter) Record(d *request.Description, attempt Attempt, resp *http.Response) bool {
+	delay, throttled := Throttled(resp)
+	if !throttled {
+		if f := a.find(d); f != nil {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			f.accept(time.Now(), attempt.sent, attempt.held)
+			f.serve()
+		}
+		return false
+	}
+	if resp.StatusCode == http.StatusServiceUnavailable {
+		delay = min(delay, maxMaintenanceDelay)
+	}
+	if resends := int(d.Trace.Retries.Load()); resends > 0 {
+		delay = max(delay, resendPauses.Jittered(resends-1))
+	}
+	key := flowOf(d)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	f, now := a.findOrAdd(key), time.Now()
+	f.throttledAt = now
+	if delay > shortDelay && len(f.operationDelays) < maxDelaysPerFlow {
+		f.operationDelays[operationOf(d)] = now.Add(delay)
+		return true
+	}
+	f.requestDelays[d.Trace] = now.Add(min(delay, max(time.Until(d.Deadline), 0)))
+	f.throttle(now, attempt.sent)
+	f.serve()
+	return true
+}
+
+// Sweep forgets the delays that are over, and the flows that are no longer throttled.
+func (a *AdaptiveLimiter) Sweep() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := time.Now()
+	for key, f := range a.flows {
+		maps.DeleteFunc(f.requestDelays, func(_ *request.Trace, end time.Time) bool { return !end.After(now) })
+		maps.DeleteFunc(f.operationDelays, func(_ string, end time.Time) bool { return !end.After(now) })
+		if now.Sub(f.throttledAt) > forgetAfter && len(f.requestDelays)+len(f.operationDelays) == 0 {
+			delete(a.flows, key)
+		}
+	}
+	a.active.Store(len(a.flows) > 0)
+}
+
+func (a *AdaptiveLimiter) find(d *request.Description) *flow {
+	if !a.active.Load() {
+		return nil
+	}
+	key := flowOf(d)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.flows[key]
+}
+
+func (a *AdaptiveLimiter) findOrAdd(key flowKey) *flow {
+	if f := a.flows[key]; f != nil {
+		return f
+	}
+	for other := range a.flows {
+		if len(a.flows) < maxFlows {
+			break
+		}
+		delete(a.flows, other) // its next throttled answer brings it back
+	}
+	f := &flow{estimate: newEstimate(time.Now()), requestDelays: map[*request.Trace]time.Time{}, operationDelays: map[string]time.Time{}}
+	f.timer = time.AfterFunc(0, func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		f.serve()
+	})
+	a.flows[key] = f
+	a.active.Store(true)
+	return f
+}
+
+func (a *AdaptiveLimiter) waitOutDelay(ctx context.Context, d *request.Description, f *flow) error {
+	end := a.delayEnd(d, f)
+	switch {
+	case !end.After(time.Now()):
+		return nil
+	case d.Trace.Mergeable.Load():
+		return request.ErrWouldHold
+	case end.After(d.Deadline):
+		return throttledRefusal(time.Until(end))
+	}
+	_, err := a.holder.Wait(ctx, metrics.ReasonUpstream, nil, end)
+	return err
+}
+
+func (a *AdaptiveLimiter) delayEnd(d *request.Description, f *flow) time.Time {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	end := f.requestDelays[d.Trace]
+	if len(f.operationDelays) == 0 {
+		return end
+	}
+	if operationEnd := f.operationDelays[operationOf(d)]; operationEnd.After(end) {
+		return operationEnd
+	}
+	return end
+}
+
+// takeOrEnqueue returns a waiter if it is not the request's turn yet.
+func (a *AdaptiveLimiter) takeOrEnqueue(d *request.Description, f *flow) (*waiter, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if f.empty() && f.takeTurn() {
+		return nil, nil
+	}
+	if d.Trace.Mergeable.Load() {
+		return nil, request.ErrWouldHold
+	}
+	w := newWaiter(d)
+	f.push(w)
+	f.serve()
+	return w, nil
+}
+
+// dequeue reports whether w was still waiting.
+func (a *AdaptiveLimiter) dequeue(f *flow, w *waiter) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return f.remove(w)
+}
+
+// serve lets the requests go whose turn has come, and sets the timer for the next.
+func (f *flow) serve() {
+	for !f.empty() && f.takeTurn() {
+		close(f.pop().ready)
+	}
+	if !f.empty() {
+		f.timer.Reset(time.Until(f.nextTurn()))
+	}
+}
+
+func (f *flow) nextTurn() time.Time { return f.lastSent.Add(f.interval()) }
+
+func (f *flow) takeTurn() bool {
+	late := time.Since(f.nextTurn())
+	if late < 0 {
+		return false
+	}
+	f.lastSent = time.Now().Add(-min(late, timerSlack))
+	return true
+}
+
+func flowOf(d *request.Description) flowKey {
+	owner, verified := d.Owner()
+	key := flowKey{service: ServiceOf(d), owner: owner, project: d.Identity.Project.ID, method: d.Method}
+	if d.Login != nil {
+		key.claim = d.Login.Claim()
+	} else if !verified {
+		key.claim = tokenName(d.Token)
+	}
+	return key
+}
+
+// operationOf is a request's path without its ids: a delay for one server's actions is one for all.
+func operationOf(d *request.Description) string {
+	const shortestID, longestPath = 32, 256
+	segments := strings.Split(d.Route.Clean, "/")
+	for i, segment := range segments {
+		if len(segment) >= shortestID && strings.Trim(segment, "0123456789abcdef-") == "" {
+			segments[i] = "*"
+		}
+	}
+	path := strings.Join(segments, "/")
+	return strings.Clone(path[:min(len(path), longestPath)])
+}
+
+func throttledRefusal(wait time.Duration) error {
+	return apierror.New(http.StatusTooManyRequests, metrics.ReasonUpstream,
+		"Too many requests: the cloud has asked this user to slow down. Try again in %s s.", apierror.Seconds(wait)).After(wait)
+}

@@ -1,0 +1,237 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/testkit/throttle"
+	"github.com/osproxy/osproxy/metrics"
+)
+
+// throttlingCloud notes when it accepted and throttled requests.
+type throttlingCloud struct {
+	limit      throttle.Limit
+	retryAfter string
+	latency    time.Duration
+
+	mu                  sync.Mutex
+	jitter              *rand.Rand
+	began               time.Time
+	accepted, throttled []time.Duration
+}
+
+func newThrottlingCloud(limit throttle.Limit, retryAfter string, latency time.Duration) *throttlingCloud {
+	return &throttlingCloud{limit: limit, retryAfter: retryAfter, latency: latency, jitter: rand.New(rand.NewPCG(1, 2)), began: time.Now()}
+}
+
+// answer throttles faster than it serves, as a gateway does.
+func (c *throttlingCloud) answer(*http.Request) *http.Response {
+	c.mu.Lock()
+	resp, latency := answerWith(http.StatusOK), c.latency/2+time.Duration(c.jitter.Int64N(int64(c.latency)))
+	if c.limit() {
+		c.accepted = append(c.accepted, time.Since(c.began))
+	} else {
+		c.throttled = append(c.throttled, time.Since(c.began))
+		resp, latency = answerWith(http.StatusTooManyRequests, "Retry-After", c.retryAfter), latency/4
+	}
+	c.mu.Unlock()
+	time.Sleep(latency)
+	return resp
+}
+
+// perSecond is the rate of events between two whole seconds.
+func perSecond(events []time.Duration, from, to int) float64 {
+	count := 0
+	for _, at := range events {
+		if at >= time.Duration(from)*time.Second && at < time.Duration(to)*time.Second {
+			count++
+		}
+	}
+	return float64(count) / float64(to-from)
+}
+
+// keepBusy runs each worker's requests one after another.
+func keepBusy(workers int, length time.Duration, send func(worker int)) {
+	var all sync.WaitGroup
+	end := time.Now().Add(length)
+	for worker := range workers {
+		all.Go(func() {
+			for time.Now().Before(end) {
+				send(worker)
+			}
+		})
+	}
+	all.Wait()
+}
+
+func TestTheCloudsRateIsReachedWithinTenSeconds(t *testing.T) {
+	for kind, newLimit := range map[string]func(int) throttle.Limit{
+		"bucket":               func(n int) throttle.Limit { return throttle.TokenBucket(float64(n), n) },
+		"bucket with no burst": func(n int) throttle.Limit { return throttle.TokenBucket(float64(n), 1) },
+		"fixed window":         func(n int) throttle.Limit { return throttle.FixedWindow(n, time.Second) },
+		"sliding window":       func(n int) throttle.Limit { return throttle.SlidingWindow(n, time.Second) },
+	} {
+		for _, rate := range []int{5, 20} {
+			for _, retryAfter := range []string{"", "1"} {
+				name := fmt.Sprintf("%s of %d/s, Retry-After %q", kind, rate, retryAfter)
+				synctest.Test(t, func(t *testing.T) {
+					cloud := newThrottlingCloud(newLimit(rate), retryAfter, 20*time.Millisecond)
+					c := newPacedCloud(cloud.answer).withoutRate()
+					keepBusy(10, 20*time.Second, func(int) {
+						if status := c.send(described("a", "GET network /ports")); status != http.StatusOK {
+							t.Errorf("%s: a client got %d", name, status)
+						}
+					})
+					reached := perSecond(cloud.accepted, 6, 10) / float64(rate)
+					kept := perSecond(cloud.accepted, 10, 20) / float64(rate)
+					throttled := perSecond(cloud.throttled, 10, 20) / float64(rate)
+					if reached < 0.8 || kept < 0.8 || throttled > 0.1 {
+						t.Errorf("%s: reached %.2f of the rate and kept %.2f, with %.2f throttled", name, reached, kept, throttled)
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestMethodsThatShareALimitFillItTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := newThrottlingCloud(throttle.SlidingWindow(20, time.Second), "", 50*time.Millisecond)
+		c := newPacedCloud(cloud.answer)
+		keepBusy(12, 30*time.Second, func(worker int) {
+			method := []string{"GET", "GET", "POST", "DELETE"}[worker%4]
+			if status := c.send(described("a", method+" network /ports")); status != http.StatusOK {
+				t.Errorf("%s got %d", method, status)
+			}
+		})
+		if accepted, throttled := perSecond(cloud.accepted, 10, 30), perSecond(cloud.throttled, 10, 30); accepted < 16 || throttled > accepted {
+			t.Errorf("%.1f a second are accepted, and %.1f throttled", accepted, throttled)
+		}
+	})
+}
+
+func TestRandomThrottlingCostsLittle(t *testing.T) {
+	for seed := range uint64(10) {
+		for _, retryAfter := range []string{"", "1"} {
+			synctest.Test(t, func(t *testing.T) {
+				direct := newThrottlingCloud(throttle.Random(0.1, seed), retryAfter, 200*time.Millisecond)
+				keepBusy(10, 30*time.Second, func(int) {
+					resp := direct.answer(nil)
+					defer resp.Body.Close()
+					if resp.Header.Get("Retry-After") != "" {
+						time.Sleep(time.Second)
+					}
+				})
+				cloud := newThrottlingCloud(throttle.Random(0.1, seed), retryAfter, 200*time.Millisecond)
+				c := newPacedCloud(cloud.answer).withoutRate()
+				keepBusy(10, 30*time.Second, func(int) { c.send(described("a", "GET network /ports")) })
+				if got, want := len(cloud.accepted), len(direct.accepted); got < want*8/10 {
+					t.Errorf("seed %d, Retry-After %q: %d succeed, and %d directly", seed, retryAfter, got, want)
+				}
+			})
+		}
+	}
+}
+
+func TestALearntRateEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := newThrottlingCloud(throttle.TokenBucket(5, 1), "", 20*time.Millisecond)
+		c := newPacedCloud(cloud.answer)
+		keepBusy(10, 5*time.Second, func(int) { c.send(described("a", "GET network /ports")) })
+		cloud.limit = func() bool { return true }
+		unheld := func(user string) {
+			keepBusy(10, time.Nanosecond, func(int) { c.want(t, described(user, "GET network /ports"), http.StatusOK, 0) })
+		}
+		unheld("b")
+		time.Sleep(time.Minute)
+		c.limits.sweep()
+		unheld("a")
+	})
+}
+
+// throttlingOnce throttles the first request, and names a delay.
+func throttlingOnce(status int, retryAfter string) func(*http.Request) *http.Response {
+	var done atomic.Bool
+	return func(*http.Request) *http.Response {
+		if done.Swap(true) {
+			return answerWith(http.StatusOK)
+		}
+		return answerWith(status, "Retry-After", retryAfter)
+	}
+}
+
+func TestALongDelayHoldsOneUsersOperationUntilItEnds(t *testing.T) {
+	const action = "POST compute /servers/%036d/action"
+	synctest.Test(t, func(t *testing.T) {
+		c := newPacedCloud(throttlingOnce(429, "3600"))
+		c.want(t, described("a", fmt.Sprintf(action, 1)), 429, 0)
+		c.limits.sweep()
+		c.want(t, described("a", fmt.Sprintf(action, 2)), 429, 0)
+		c.want(t, described("b", fmt.Sprintf(action, 1)), 200, 0)
+		for _, call := range []string{"GET compute /servers", "DELETE compute /servers/1", "POST compute /os-keypairs", "POST network /ports"} {
+			c.want(t, described("a", call), 200, 0)
+		}
+		time.Sleep(3590 * time.Second)
+		c.limits.sweep()
+		c.want(t, described("a", fmt.Sprintf(action, 1)), 200, 10*time.Second)
+	})
+}
+
+func TestADelayForOneLoginHoldsNoOtherAtItsAddress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newPacedCloud(throttlingOnce(429, "3600"))
+		c.want(t, describedLogin(t, "a"), 429, 0)
+		c.want(t, describedLogin(t, "b"), 200, 0)
+		if _, err := c.chain.RoundTrip(requestOf(describedLogin(t, "a"), nil)); !errors.Is(err, transport.ErrUnsent) { //nolint:bodyclose // there is none
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestAShortDelayHoldsItsOwnRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newPacedCloud(throttlingOnce(429, "2"))
+		var first sync.WaitGroup
+		d := described("a", "POST compute /servers")
+		first.Go(func() { c.want(t, d, 200, 2*time.Second) })
+		synctest.Wait()
+		if reason := d.Trace.Holding(); reason != metrics.ReasonUpstream {
+			t.Errorf("it is held for %q", reason)
+		}
+		c.want(t, described("a", "POST compute /servers"), 200, 0)
+		first.Wait()
+	})
+}
+
+func TestAThrottledReadMayMergeAndStillWaitsOutItsDelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newPacedCloud(throttlingOnce(429, "2"))
+		d := described("a", "GET network /ports/1")
+		d.Trace.Mergeable.Store(true)
+		if _, err := c.chain.RoundTrip(requestOf(d, nil)); !errors.Is(err, request.ErrWouldHold) { //nolint:bodyclose // there is none
+			t.Errorf("got %v", err)
+		}
+		d.Trace.Mergeable.Store(false)
+		c.want(t, d, 200, 2*time.Second)
+	})
+}
+
+func TestWhatIsMarkedSendOnceIsSentOnce(t *testing.T) {
+	for _, status := range []int{429, 502} {
+		synctest.Test(t, func(t *testing.T) {
+			req := requestOf(described("a", "GET identity /v3/users"), nil)
+			if got := newPacedCloud(throttlingOnce(status, "1")).status(req.WithContext(request.SendOnce(req.Context()))); got != status {
+				t.Errorf("after %d it was sent again", status)
+			}
+		})
+	}
+}
