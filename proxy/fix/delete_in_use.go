@@ -11,6 +11,7 @@ import (
 	"github.com/osproxy/osproxy/internal/core/apierror"
 	"github.com/osproxy/osproxy/internal/core/backoff"
 	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/request"
 )
 
 // maxConflict leaves room for NetworkInUse, which lists the id of every port.
@@ -20,24 +21,20 @@ var deletePauses = backoff.Exponential{First: 500 * time.Millisecond, Max: 2 * t
 
 var portHolderPath = regexp.MustCompile(`/v2\.0/(security[-_]groups|subnets|networks)/[^/]+/?$`)
 
-func deletesPortHolder(call Call) bool {
-	return call.Service == "network" && call.Request.Method == http.MethodDelete && call.Replayable &&
-		portHolderPath.MatchString(call.Request.URL.Path)
+func deletesPortHolder(d *request.Description, req *http.Request) bool {
+	return d.Service() == "network" && d.Method == http.MethodDelete && request.CanResend(req) && portHolderPath.MatchString(d.Route.Clean)
 }
 
-// outwaitPorts repeats a delete for as long as ports are in its way and the deadline allows.
-func (s *Set) outwaitPorts(call Call, send func() (*http.Response, error)) (*http.Response, error) {
-	answer, err := send()
+// repeatDelete sends a delete again for as long as ports are in its way and the deadline allows.
+func (s *stage) repeatDelete(d *request.Description, req *http.Request) (*http.Response, error) {
+	answer, err := s.send(req)
 	for repeats := 0; err == nil && isInUse(answer); repeats++ {
 		pause := deletePauses.Jittered(repeats)
-		if pause >= time.Until(call.Deadline) {
+		if pause >= time.Until(d.Deadline) {
 			break
 		}
 		conflict := answer
-		answer, err = nil, call.Hold(pause)
-		if err == nil {
-			answer, err = send()
-		}
+		answer, err = s.sendAfter(pause, req)
 		if refusal, ok := errors.AsType[*apierror.Error](err); ok && refusal.Status == http.StatusTooManyRequests {
 			return conflict, nil // the client asked for one delete, and that one was within its limits
 		}
@@ -47,6 +44,13 @@ func (s *Set) outwaitPorts(call Call, send func() (*http.Response, error)) (*htt
 		}
 	}
 	return answer, err
+}
+
+func (s *stage) sendAfter(pause time.Duration, req *http.Request) (*http.Response, error) {
+	if err := s.hold(req.Context(), pause); err != nil {
+		return nil, err
+	}
+	return s.send(req)
 }
 
 func isInUse(answer *http.Response) bool {

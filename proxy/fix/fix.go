@@ -4,6 +4,7 @@ package fix
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"log/slog"
 	"net/http"
@@ -11,27 +12,10 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/internal/core/store"
 	"github.com/osproxy/osproxy/metrics"
 )
-
-// Call is a request on its way upstream.
-type Call struct {
-	// Request has an absolute URL, and is only read.
-	Request *http.Request
-	// Body is the request's body, if it was small enough to keep.
-	Body []byte
-	// Replayable says that the request may be sent more than once.
-	Replayable bool
-	// Service is the catalog's type, or "unknown".
-	Service string
-	// UserID and ProjectID are empty with no valid token.
-	UserID, ProjectID string
-	// Deadline is the end of max_wait.
-	Deadline time.Time
-	// Hold keeps the request waiting for a while. It fails if the client leaves, or if too many are held.
-	Hold func(time.Duration) error
-}
 
 // Set is the fixes that are turned on.
 type Set struct {
@@ -49,27 +33,41 @@ func New(cfg *config.Config, st store.Store, m *metrics.Metrics, log *slog.Logge
 	return &Set{enabled: cfg.Fixes, vault: newVault(st, cfg.StateDir), metrics: m, log: log}
 }
 
-// Concerns reports whether a fix that is turned on acts on the call.
-func (s *Set) Concerns(call Call) bool { return s.find(call) != nil }
+// Hold keeps a request waiting for a while. It fails if the client leaves, or if too many are held.
+type Hold = func(ctx context.Context, pause time.Duration) error
 
-// Do sends the call, through the fix that concerns it, if any. send's answers must not be compressed.
-func (s *Set) Do(call Call, send func() (*http.Response, error)) (*http.Response, error) {
-	if apply := s.find(call); apply != nil {
-		return apply(call, send)
+// Stage passes each request through the fix that concerns it, if any.
+func (s *Set) Stage(hold Hold) func(next http.RoundTripper) http.RoundTripper {
+	return func(next http.RoundTripper) http.RoundTripper {
+		if len(s.enabled) == 0 {
+			return next
+		}
+		return &stage{Set: s, hold: hold, next: next}
 	}
-	return send()
 }
 
-func (s *Set) find(call Call) func(Call, func() (*http.Response, error)) (*http.Response, error) {
-	switch {
-	case s.has(config.DeleteInUse) && deletesPortHolder(call):
-		return s.outwaitPorts
-	case s.has(config.PortOrder) && returnsPorts(call):
-		return s.orderPorts
-	case s.has(config.Kubeconfig) && readsKubeconfig(call):
-		return s.keepKubeconfig
+type stage struct {
+	*Set
+	hold Hold
+	next http.RoundTripper
+}
+
+func (s *stage) RoundTrip(req *http.Request) (*http.Response, error) {
+	switch d := request.From(req.Context()); {
+	case s.has(config.DeleteInUse) && deletesPortHolder(d, req):
+		return s.repeatDelete(d, req)
+	case s.has(config.PortOrder) && returnsPorts(d):
+		return s.orderPorts(req)
+	case s.has(config.Kubeconfig) && readsKubeconfig(d, req):
+		return s.keepKubeconfig(d, req)
 	}
-	return nil
+	return s.next.RoundTrip(req)
+}
+
+// send asks for an answer that a fix can read: one that is not compressed.
+func (s *stage) send(req *http.Request) (*http.Response, error) {
+	delete(req.Header, "Accept-Encoding")
+	return s.next.RoundTrip(req)
 }
 
 func (s *Set) has(name config.Fix) bool { return slices.Contains(s.enabled, name) }
@@ -103,6 +101,3 @@ func readFrom(answer *http.Response, content io.Reader) {
 type failedReader struct{ err error }
 
 func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
-
-// None reports whether every fix is turned off.
-func (s *Set) None() bool { return len(s.enabled) == 0 }

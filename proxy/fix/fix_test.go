@@ -2,6 +2,7 @@ package fix_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"log/slog"
@@ -14,7 +15,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/buffer"
+	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/internal/core/store"
 	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy/fix"
@@ -48,7 +53,7 @@ func (b bench) counted(t *testing.T) (total int) {
 }
 
 // through returns what a client reads when the cloud answers 200 with body.
-func (b bench) through(t *testing.T, call fix.Call, body string) string {
+func (b bench) through(t *testing.T, call testCall, body string) string {
 	t.Helper()
 	answer, err := b.Do(call, func() (*http.Response, error) { return reply(200, body), nil })
 	must(t, err)
@@ -59,17 +64,44 @@ func (b bench) through(t *testing.T, call fix.Call, body string) string {
 	return got
 }
 
-func newCall(service, method, path string) fix.Call {
-	request := httptest.NewRequest(method, "https://cloud.test"+path, nil)
-	request.URL.Opaque = request.URL.Path // as the proxy sets it, which hides the host from String
-	return fix.Call{
-		Request: request, Replayable: true,
-		Service: service, UserID: "alice", ProjectID: "demo", Deadline: time.Now().Add(25 * time.Second),
-		Hold: func(pause time.Duration) error {
+// testCall is what the stages before the fixes would know of a request.
+type testCall struct {
+	Request                    *http.Request
+	Service, UserID, ProjectID string
+	// Body is nil for one that is too long to keep.
+	Body []byte
+	Hold fix.Hold
+}
+
+func newCall(service, method, path string) testCall {
+	req := httptest.NewRequest(method, "https://cloud.test"+path, nil)
+	req.URL.Opaque = req.URL.Path // as the proxy sets it, which hides the host from String
+	return testCall{
+		Request: req, Service: service, UserID: "alice", ProjectID: "demo", Body: []byte{},
+		Hold: func(_ context.Context, pause time.Duration) error {
 			time.Sleep(pause)
 			return nil
 		},
 	}
+}
+
+type cloud func() (*http.Response, error)
+
+func (c cloud) RoundTrip(*http.Request) (*http.Response, error) { return c() }
+
+// Do sends a call through the fixes.
+func (b bench) Do(call testCall, next cloud) (*http.Response, error) {
+	req := call.Request.WithContext(request.NewContext(call.Request.Context(), &request.Description{
+		Deadline: time.Now().Add(25 * time.Second),
+		Method:   call.Request.Method,
+		Route:    catalog.Route{Clean: call.Request.URL.Path, Endpoint: &catalog.Endpoint{Type: call.Service}},
+		Identity: &keystone.Identity{User: keystone.Entity{ID: call.UserID}, Project: keystone.Entity{ID: call.ProjectID}},
+	}))
+	if call.Body != nil {
+		req.Body = buffer.Of(call.Body)
+		req.GetBody = func() (io.ReadCloser, error) { return buffer.Of(call.Body), nil }
+	}
+	return b.Stage(call.Hold)(next).RoundTrip(req)
 }
 
 func reply(status int, body string) *http.Response {
@@ -93,7 +125,7 @@ func must(t *testing.T, err error) {
 func TestABrokenAnswerStaysBroken(t *testing.T) {
 	b := newBench(t.TempDir(), nil, config.DeleteInUse, config.PortOrder, config.Kubeconfig)
 	for _, c := range []struct {
-		call   fix.Call
+		call   testCall
 		status int
 	}{
 		{newCall("network", "DELETE", "/v2.0/networks/1"), 409},

@@ -14,7 +14,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/osproxy/osproxy/internal/core/buffer"
+	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/request"
 )
 
 const (
@@ -25,15 +28,15 @@ const (
 var clusterCertPath = regexp.MustCompile(`/api/v3/projects/[^/]+/clusters/([^/]+)/clustercert/?$`)
 
 // readsKubeconfig needs a caller and the whole request, since they say whose answer it is.
-func readsKubeconfig(call Call) bool {
-	return slices.Contains([]string{"ccev2.0", "cce", "unknown"}, call.Service) && call.UserID != "" &&
-		(call.Request.ContentLength == 0 || len(call.Body) > 0) && clusterCertPath.MatchString(call.Request.URL.Path)
+func readsKubeconfig(d *request.Description, req *http.Request) bool {
+	isCCE := slices.Contains([]string{"ccev2.0", "cce", catalog.Unknown}, d.Service())
+	return isCCE && d.Identity.User.ID != "" && !request.IsStreamed(req) && clusterCertPath.MatchString(req.URL.Path)
 }
 
 // keepKubeconfig always asks the cloud, which still decides who may have the
 // kubeconfig, and then gives the last answer if only the credential is new.
-func (s *Set) keepKubeconfig(call Call, send func() (*http.Response, error)) (*http.Response, error) {
-	answer, err := send()
+func (s *stage) keepKubeconfig(d *request.Description, req *http.Request) (*http.Response, error) {
+	answer, err := s.send(req)
 	if err != nil || answer.StatusCode != http.StatusOK {
 		return answer, err
 	}
@@ -43,12 +46,15 @@ func (s *Set) keepKubeconfig(call Call, send func() (*http.Response, error)) (*h
 		return answer, nil
 	}
 
-	r := call.Request
-	ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
+	var body []byte
+	if kept, ok := req.Body.(*buffer.Body); ok {
+		body = kept.Data
+	}
+	ctx, cancel := context.WithTimeout(req.Context(), storeTimeout)
 	defer cancel()
 	offer := entry{
-		request:  []string{call.UserID, call.ProjectID, r.Method, r.URL.Host, r.URL.Path, r.URL.RawQuery, string(call.Body)},
-		cluster:  clusterCertPath.FindStringSubmatch(r.URL.Path)[1],
+		request:  []string{d.Identity.User.ID, d.Identity.Project.ID, req.Method, req.URL.Host, req.URL.Path, req.URL.RawQuery, string(body)},
+		cluster:  clusterCertPath.FindStringSubmatch(req.URL.Path)[1],
 		text:     text,
 		keepTill: fresh.renewAt,
 	}

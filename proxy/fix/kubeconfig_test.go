@@ -24,10 +24,9 @@ import (
 
 const day = 24 * time.Hour
 
-func certCall() fix.Call {
+func certCall() testCall {
 	call := newCall("ccev2.0", "POST", "/api/v3/projects/demo/clusters/one/clustercert")
 	call.Body = []byte(`{"duration":30}`)
-	call.Request.ContentLength = int64(len(call.Body))
 	return call
 }
 
@@ -92,18 +91,18 @@ func TestAKubeconfigLastsForTwoThirdsOfItsLife(t *testing.T) {
 }
 
 func TestAKubeconfigAnswersOnlyItsOwnRequest(t *testing.T) {
-	for name, change := range map[string]func(*fix.Call){
-		"user":      func(c *fix.Call) { c.UserID = "bob" },
-		"project":   func(c *fix.Call) { c.ProjectID = "other" },
-		"cluster":   func(c *fix.Call) { c.Request.URL.Path = strings.Replace(c.Request.URL.Path, "one", "two", 1) },
-		"region":    func(c *fix.Call) { c.Request.URL.Host = "two.cloud.test" },
-		"query":     func(c *fix.Call) { c.Request.URL.RawQuery = "a=b" },
-		"method":    func(c *fix.Call) { c.Request.Method = "GET" },
-		"body":      func(c *fix.Call) { c.Body = []byte(`{"duration":1}`) },
-		"boundary":  func(c *fix.Call) { c.UserID, c.ProjectID = "aliced", "emo" },
-		"no token":  func(c *fix.Call) { c.UserID = "" },
-		"long body": func(c *fix.Call) { c.Body = nil },
-		"object":    func(c *fix.Call) { c.Service = "object-store" },
+	for name, change := range map[string]func(*testCall){
+		"user":      func(c *testCall) { c.UserID = "bob" },
+		"project":   func(c *testCall) { c.ProjectID = "other" },
+		"cluster":   func(c *testCall) { c.Request.URL.Path = strings.Replace(c.Request.URL.Path, "one", "two", 1) },
+		"region":    func(c *testCall) { c.Request.URL.Host = "two.cloud.test" },
+		"query":     func(c *testCall) { c.Request.URL.RawQuery = "a=b" },
+		"method":    func(c *testCall) { c.Request.Method = "GET" },
+		"body":      func(c *testCall) { c.Body = []byte(`{"duration":1}`) },
+		"boundary":  func(c *testCall) { c.UserID, c.ProjectID = "aliced", "emo" },
+		"no token":  func(c *testCall) { c.UserID = "" },
+		"long body": func(c *testCall) { c.Body = nil },
+		"object":    func(c *testCall) { c.Service = "object-store" },
 	} {
 		h, call, fresh := newHome(t), certCall(), mint(t)
 		first := h.read(t)

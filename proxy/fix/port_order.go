@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/request"
 )
 
 // maxValue bounds one array or string. Past it, the rest of the answer passes unsorted.
@@ -25,12 +26,12 @@ var (
 	addressArray = regexp.MustCompile(`^/(port|ports/\d+)/(fixed_ips|allowed_address_pairs)$`)
 )
 
-func returnsPorts(call Call) bool {
-	return call.Service == "network" && portsPath.MatchString(call.Request.URL.Path)
+func returnsPorts(d *request.Description) bool {
+	return d.Service() == "network" && portsPath.MatchString(d.Route.Clean)
 }
 
-func (s *Set) orderPorts(_ Call, send func() (*http.Response, error)) (*http.Response, error) {
-	answer, err := send()
+func (s *stage) orderPorts(req *http.Request) (*http.Response, error) {
+	answer, err := s.send(req)
 	if err == nil && answer.StatusCode/100 == 2 {
 		input := &recorder{source: answer.Body}
 		readFrom(answer, &portSorter{
