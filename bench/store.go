@@ -28,12 +28,13 @@ func (b *bench) sharedStore() error {
 	}
 	own, ownErr := b.startOsproxy("state folder", noHolding()...)
 	shared, sharedErr := b.startOsproxy("Valkey", append(noHolding(), "--store=redis://"+address)...)
-	if err := errors.Join(ownErr, sharedErr); err != nil {
+	// No tokens are leased from so small a bucket, so each request is a call, as for a user who is at the limit or seldom seen.
+	unleased, unleasedErr := b.startOsproxy("Valkey, no leases", append(noHolding(), "--burst=9", "--store=redis://"+address)...)
+	if err := errors.Join(ownErr, sharedErr, unleasedErr); err != nil {
 		return err
 	}
-	// With one connection no two requests share a call to the store, which is the dearest case.
-	for _, atOnce := range []int{connections, 1} {
-		if err := b.storeContest(own, shared, server, atOnce); err != nil {
+	for _, crowd := range []struct{ users, atOnce int }{{1000, connections}, {1000, 1}, {10, 1}} {
+		if err := b.storeContest([]*proxy{own, shared, unleased}, server, crowd.users, crowd.atOnce); err != nil {
 			return err
 		}
 	}
@@ -45,17 +46,15 @@ func (b *bench) sharedStore() error {
 	return b.accountSize(shared, address)
 }
 
-func (b *bench) storeContest(own, shared *proxy, server *process, atOnce int) error {
-	const users = 1000
-	var serverMicros []float64
-	scores, err := b.contest([]*proxy{own, shared}, func(p *proxy) (load, error) {
+// storeContest compares the first of proxies, which has no shared store, with each of the others.
+func (b *bench) storeContest(proxies []*proxy, server *process, users, atOnce int) error {
+	serverMicros := map[*proxy][]float64{}
+	scores, err := b.contest(proxies, func(p *proxy) (load, error) {
 		run, err := b.crowdLoad(p, atOnce, users)
 		return func(length time.Duration) (round, error) {
 			before := server.cpu()
 			r, err := run(length)
-			if p == shared {
-				serverMicros = append(serverMicros, 1e6*(server.cpu()-before).Seconds()/float64(r.requests))
-			}
+			serverMicros[p] = append(serverMicros[p], 1e6*(server.cpu()-before).Seconds()/float64(r.requests))
 			return r, err
 		}, err
 	})
@@ -64,9 +63,11 @@ func (b *bench) storeContest(own, shared *proxy, server *process, atOnce int) er
 	}
 	fmt.Printf("\n%d users, %d at once.\n", users, atOnce)
 	printScores(scores, 0)
-	fmt.Printf("\nOn Valkey a replica keeps %.0f%% of its throughput, or %.0f%% by its own CPU alone. Valkey spends %.1f µs of CPU a request.\n",
-		100*median(scores[1].perSecond)/median(scores[0].perSecond), 100*median(scores[0].cpuMicros)/median(scores[1].cpuMicros),
-		median(serverMicros[1:]))
+	for i := 1; i < len(proxies); i++ {
+		fmt.Printf("\n%s: a replica keeps %.0f%% of its throughput, or %.0f%% by its own CPU alone. Valkey spends %.1f µs of CPU a request.\n",
+			proxies[i].name, 100*median(scores[i].perSecond)/median(scores[0].perSecond),
+			100*median(scores[0].cpuMicros)/median(scores[i].cpuMicros), median(serverMicros[proxies[i]][1:]))
+	}
 	return nil
 }
 

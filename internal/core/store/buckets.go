@@ -37,7 +37,7 @@ type buckets struct {
 
 func newBuckets(server *server, prefix string) *buckets {
 	return &buckets{server: server, prefix: prefix, script: valkey.NewLuaScript(luaNow + luaBuckets), timeout: bucketTimeout,
-		leases: leases{byKey: map[string]*lease{}}}
+		leases: leases{byKey: map[string]lease{}}}
 }
 
 func (b *buckets) Reserve(ctx context.Context, charges []Charge, maxWait time.Duration) (time.Duration, int, error) {

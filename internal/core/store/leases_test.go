@@ -21,7 +21,7 @@ func calls(l *leases, charge Charge, count int, period time.Duration) (sizes []i
 	return sizes
 }
 
-func TestALeaseFollowsItsUse(t *testing.T) {
+func TestOnlyABusyBucketWithRoomIsLeasedFrom(t *testing.T) {
 	usual := Charge{"user", time.Second / 50, 100}
 	for name, test := range map[string]struct {
 		charge Charge
@@ -29,33 +29,33 @@ func TestALeaseFollowsItsUse(t *testing.T) {
 		period time.Duration
 		want   []int
 	}{
-		"busy":          {usual, 33, time.Millisecond, []int{0, 2, 6, 10, 10}},
+		"busy":          {usual, 34, time.Millisecond, []int{0, 10, 10, 10}},
 		"now and then":  {usual, 3, 2 * leaseTime, []int{0, 0, 0}},
-		"tokens lapse":  {usual, 4, leaseTime, []int{0, 2, 2, 2}},
+		"tokens lapse":  {usual, 4, leaseTime, []int{0, 10, 10, 10}},
 		"a slow rate":   {Charge{"user", time.Second, 100}, 3, time.Millisecond, []int{0, 0, 0}},
 		"a small burst": {Charge{"user", time.Millisecond, 9}, 3, time.Millisecond, []int{0, 0, 0}},
 	} {
-		if got := calls(&leases{byKey: map[string]*lease{}}, test.charge, test.count, test.period); !slices.Equal(got, test.want) {
+		if got := calls(&leases{byKey: map[string]lease{}}, test.charge, test.count, test.period); !slices.Equal(got, test.want) {
 			t.Errorf("%s: leased %v, want %v", name, got, test.want)
 		}
 	}
 }
 
 func TestARequestTakesFromEveryLeaseOrFromNone(t *testing.T) {
-	l, now := leases{byKey: map[string]*lease{}}, time.Now()
+	l, now := leases{byKey: map[string]lease{}}, time.Now()
 	both := []Charge{{"all", time.Millisecond, 100}, {"user", time.Millisecond, 100}}
 	l.add("all", 2, now)
 	l.add("user", 1, now)
 	if _, taken := l.take(both, now); !taken {
 		t.Fatal("both had a token")
 	}
-	if wanted, taken := l.take(both, now); taken || !slices.Equal(wanted, []int{0, 4}) || l.byKey["all"].left != 1 {
+	if wanted, taken := l.take(both, now); taken || !slices.Equal(wanted, []int{0, 10}) || l.byKey["all"].left != 1 {
 		t.Errorf("taken is %t, wanting %v, with %d left", taken, wanted, l.byKey["all"].left)
 	}
 }
 
 func TestOldLeasesAreDropped(t *testing.T) {
-	l, start := leases{byKey: map[string]*lease{}}, time.Now()
+	l, start := leases{byKey: map[string]lease{}}, time.Now()
 	for i := range 1000 {
 		l.add(fmt.Sprint(i), 0, start.Add(time.Duration(i)*leaseTime/10))
 	}

@@ -205,12 +205,3 @@ func (s *shared) Close() error {
 	s.server.close()
 	return nil
 }
-
-// Reserve and Refund are those of Buckets, for callers that still assert the type.
-func (s *shared) Reserve(ctx context.Context, charges []Charge, maxWait time.Duration) (time.Duration, int, error) {
-	return s.buckets.Reserve(ctx, charges, maxWait)
-}
-
-func (s *shared) Refund(ctx context.Context, charges []Charge) error {
-	return s.buckets.Refund(ctx, charges)
-}
