@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/osproxy/osproxy/internal/core/config"
@@ -60,7 +61,7 @@ func examine(ctx context.Context, o Options, r *report) {
 	}
 
 	direct := &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: upstreamTLS, DisableKeepAlives: true},
+		Transport:     directTransport{upstreamTLS, pki.PinsFor(cfg)},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       timeout,
 	}
@@ -77,7 +78,7 @@ func examine(ctx context.Context, o Options, r *report) {
 func describeTrust(upstream config.Upstream, settings *tls.Config) finding {
 	detail := "trusts the system's roots"
 	if upstream.CAFile != "" {
-		detail += " and " + upstream.CAFile
+		detail += " and " + sourceName(upstream.CAFile)
 	}
 	if settings.GetClientCertificate == nil {
 		return success(detail)
@@ -86,7 +87,15 @@ func describeTrust(upstream config.Upstream, settings *tls.Config) finding {
 	if err != nil {
 		return failure(err)
 	}
-	return expiring(detail+"; presents "+upstream.CertFile, pair.Leaf.NotAfter)
+	return expiring(detail+"; presents "+sourceName(upstream.CertFile), pair.Leaf.NotAfter)
+}
+
+// sourceName keeps PEM text, which may hold a key, out of the report.
+func sourceName(source string) string {
+	if strings.Contains(source, "-----BEGIN") {
+		return "the given PEM text"
+	}
+	return source
 }
 
 func checkStore(ctx context.Context, cfg *config.Config) finding {

@@ -6,6 +6,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 
 	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/pki"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
@@ -88,6 +90,25 @@ func TestRun(t *testing.T) {
 	env["OS_AUTH_URL"] = "https://elsewhere.test/v3"
 	if run(false, false, "FAIL  login", "confirm it with --auth-url"); cloud.Logins() != logins {
 		t.Error("another cloud's password was sent")
+	}
+}
+
+func TestAPinnedCertificateIsTrusted(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	pins := pki.PinsFor(&config.Config{StateDir: t.TempDir()})
+	client := &http.Client{Transport: directTransport{&tls.Config{}, pins}}
+	if got, _, _ := reach(t.Context(), client, server.URL); !strings.Contains(got.fix, "osproxy trust") {
+		t.Errorf("with no pin: got %+v", got)
+	}
+	origin, _ := url.Parse(server.URL)
+	if err := pins.Set(origin, server.Certificate()); err != nil {
+		t.Fatal(err)
+	}
+	if got, _, _ := reach(t.Context(), client, server.URL); got.verdict != passed {
+		t.Errorf("with a pin: got %+v", got)
 	}
 }
 

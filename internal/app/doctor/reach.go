@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -14,10 +15,23 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/osproxy/osproxy/internal/core/pki"
 	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
 const maxAnswer = 1 << 20
+
+// directTransport trusts what the proxy trusts. Unlike the proxy's own, it shows the certificates.
+type directTransport struct {
+	settings *tls.Config
+	pins     pki.Pins
+}
+
+func (t directTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	settings := t.settings.Clone()
+	t.pins.Apply(settings, request.URL.Host)
+	return (&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: settings, DisableKeepAlives: true}).RoundTrip(request)
+}
 
 // reach asks a server directly, with no token. Any status below 500 shows that it is there.
 func reach(ctx context.Context, client *http.Client, address string) (result finding, status int, body []byte) {
@@ -40,7 +54,7 @@ func reach(ctx context.Context, client *http.Client, address string) (result fin
 	case response.TLS == nil:
 		result = finding{warned, address + " is plain HTTP, so passwords and tokens travel in the clear", "ask the cloud's operator for an HTTPS endpoint"}
 	case len(response.TLS.VerifiedChains) == 0:
-		result = success(address + ", with a pinned certificate")
+		result = success(address + ", checked against the pins")
 	default:
 		first := slices.MinFunc(response.TLS.VerifiedChains[0], func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
 		result = expiring(address, first.NotAfter)
@@ -49,7 +63,11 @@ func reach(ctx context.Context, client *http.Client, address string) (result fin
 }
 
 func diagnose(address string, err error) finding {
-	remedy := cmp.Or(transport.Explain(err).Remedy, "check the host and port, and whether they need a VPN or HTTPS_PROXY")
+	explanation := transport.Explain(err)
+	remedy := cmp.Or(explanation.Remedy, "check the host and port, and whether they need a VPN or HTTPS_PROXY")
+	if explanation.Untrusted {
+		remedy += "; or check the certificate yourself, and pin it with `osproxy trust URL`"
+	}
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
 	}

@@ -69,7 +69,7 @@ func (r *Rule) resolve(key string) error {
 	limited := r.Rate != Rate{}
 	switch {
 	case !ruleName.MatchString(r.Name):
-		return faultf(key+".name", "%s must be at most 64 letters, digits, '-', '_' and '.'", redact.Quote(r.Name))
+		return faultf(key+".name", "%s must be at most 64 ASCII letters, digits, '-', '_' and '.'", redact.Quote(r.Name))
 	case r.Exempt && limited:
 		return faultf(key, "a rule cannot both exempt requests and give them a rate")
 	case !r.Exempt && !r.ReplacesDefault && !limited:

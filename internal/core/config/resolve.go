@@ -115,7 +115,8 @@ func (c *Config) resolvePaths(getenv func(string) string) error {
 func (c *Config) anchorPaths(dir string, getenv func(string) string) {
 	for _, k := range c.keys() {
 		isPath := strings.HasSuffix(k.name, "_file") || strings.HasSuffix(k.name, "_dir")
-		if !isPath || k.field.IsZero() {
+		// Terraform's users put PEM text where a file's name would be.
+		if !isPath || k.field.IsZero() || strings.Contains(k.field.String(), "-----BEGIN") {
 			continue
 		}
 		path := textfile.ExpandHome(k.field.String(), getenv)

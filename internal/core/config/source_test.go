@@ -88,6 +88,7 @@ func TestValues(t *testing.T) {
 		{input{}, "state_dir", "/home/me/.local/state/osproxy"},
 		{env("XDG_STATE_HOME=/state"), "state_dir", "/state/osproxy"},
 		{env("XDG_STATE_HOME=relative"), "state_dir", "/home/me/.local/state/osproxy"},
+		{env("OS_CACERT=-----BEGIN CERTIFICATE-----\na//b"), "upstream.ca_file", "-----BEGIN CERTIFICATE-----\na//b"},
 		{args("--state-dir=~/s"), "state_dir", "/home/me/s"},
 
 		{input{"limits: {burst: 1}", nil, nil}, "limits.burst", 1},

@@ -51,6 +51,8 @@ func syntaxError(err error, text []byte) error {
 	switch {
 	case strings.Contains(message, "unknown anchor"): // which would quote a password
 		message = "a value starts with *: put it in quotes"
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")):
+		message = "remove the ``` lines around the text"
 	case bytes.Contains(text, []byte("\n\t")):
 		message += " (indent with spaces, not tabs)"
 	}

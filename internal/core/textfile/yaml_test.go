@@ -38,6 +38,7 @@ func TestBadYAMLIsExplained(t *testing.T) {
 		"a: &a {b: *a}": "aliases",
 		"[&a " + strings.Repeat("x", 1<<19) + strings.Repeat(", *a", 100) + "]": "aliases",
 		"password: *hunter2": "put it in quotes",
+		"```yaml\na: 1\n```": "remove the ```",
 		"a:\n\tb: 1":         "not tabs",
 		"a: 1\n---\na: 2":    "line 2: a second document",
 	} {
