@@ -20,6 +20,7 @@ a new certificate. The old certificate is not revoked. It works on the store,
 with or without a running proxy: give it the settings that the proxy has.`,
 		Example: `  OS_CLOUD=prod osproxy forget kubeconfig
   osproxy forget kubeconfig --config /etc/osproxy/config.yaml 4d1ecb2c-229a-11e8-9c75-0255ac100ceb`,
+		ValidArgs: []string{string(config.Kubeconfig)},
 		Args: func(_ *cobra.Command, args []string) error {
 			// An empty id, as from an unset variable, must not mean every cluster.
 			if len(args) == 0 || len(args) > 2 || args[0] != string(config.Kubeconfig) || args[len(args)-1] == "" {
