@@ -12,7 +12,8 @@ upstream:
   auth_url:
   # A CA to trust beside the system's. If empty, that cloud's cacert, else OS_CACERT.
   ca_file:
-  # A client certificate, for a cloud that asks for one.
+  # A client certificate, for a cloud that asks for one. If empty, and listen is on
+  # loopback, that cloud's cert and key, else OS_CERT and OS_KEY.
   cert_file:
   key_file:
   # The catalog's interfaces to route: public, internal, admin. If empty, all
@@ -111,7 +112,7 @@ lockout:
   forget_after: 0
 
 login:
-  # How long a proven password gets tokens with no new check, such as 5m.
+  # How long a password that Keystone accepted gets tokens with no new check, such as 5m.
   # With 0, only logins that overlap share a check.
   reuse: 0
   # Set to false for a cloud that answers 401 to every unscoped login.
