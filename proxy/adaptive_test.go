@@ -204,7 +204,7 @@ func TestAShortDelayHoldsItsOwnRequest(t *testing.T) {
 		d := described("a", "POST compute /servers")
 		first.Go(func() { c.want(t, d, 200, 2*time.Second) })
 		synctest.Wait()
-		if reason := d.Trace.Holding(); reason != metrics.ReasonUpstream {
+		if reason := d.Trace.HoldReason(); reason != metrics.ReasonUpstream {
 			t.Errorf("it is held for %q", reason)
 		}
 		c.want(t, described("a", "POST compute /servers"), 200, 0)
