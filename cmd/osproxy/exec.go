@@ -1,15 +1,21 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"log/slog"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/osproxy/osproxy/internal/app/child"
 	"github.com/osproxy/osproxy/internal/app/launch"
+	"github.com/osproxy/osproxy/internal/app/report"
 	"github.com/osproxy/osproxy/internal/core/clouds"
 	"github.com/osproxy/osproxy/internal/core/config"
 )
@@ -18,36 +24,42 @@ func execCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- COMMAND [ARGUMENT...]",
 		Short: "Run one command behind a private proxy",
-		Long: `Run one command behind a private proxy, for the cloud that OS_CLOUD or OS_AUTH_URL
-names. Your files stay as they are, and the lockout guard remembers from run to run.
+		Long: `Run one command behind a private proxy, which becomes its HTTPS_PROXY. Logins to any
+cloud are guarded and requests are paced; all other traffic passes unread. Your files and
+the cloud's URLs stay as they are, and the lockout guard remembers from run to run.
 
 The command gets the terminal and signals, and its exit status is passed on. One
 line on standard error then says what the proxy did.`,
 		Example: `  osproxy exec -- terraform apply
-  OS_CLOUD=prod osproxy exec --rate 10/s -- ansible-playbook site.yml
-  osproxy exec -- openstack --os-cloud prod server list`,
+  osproxy exec --cloud prod --rate 10/s -- ansible-playbook site.yml
+  osproxy exec --report -- openstack --os-cloud prod server list`,
 	}
-	source := config.Bind(cmd.Flags())
-	cmd.Flags().SetInterspersed(false)
-	makePrivate(cmd.Flags())
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	var options launch.Options
+	flags := cmd.Flags()
+	flags.StringVar(&options.CloudName, "cloud", "", "set OS_CLOUD to this `name` of clouds.yaml")
+	reportTo := report.AddFlag(flags)
+	flags.BoolVar(&options.RewriteURLs, "rewrite-urls", false, "point OS_AUTH_URL and clouds.yaml at the proxy, for a client that ignores HTTPS_PROXY")
+	flags.BoolVar(&options.Discover, "discover", true, "ask each new host whether it is a Keystone; --discover=false guards only the clouds that are named")
+	source := config.Bind(flags)
+	flags.Lookup("auth-url").Usage = "a cloud's Keystone URL, beside those in OS_AUTH_URL and clouds.yaml; repeatable"
+	flags.SetInterspersed(false)
+	makePrivate(flags)
+	_ = cmd.RegisterFlagCompletionFunc("cloud", completeClouds) // fails only for an unknown flag
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if len(args) == 0 {
 			return errors.New("name a command, as in: osproxy exec -- terraform apply")
 		}
-		getenv := launch.Getenv(os.Getenv, args)
-		cfg, err := source.Load(getenv)
-		if err != nil {
+		if options.Config, err = source.LoadWithoutCloud(os.Getenv); err != nil {
 			return err
 		}
-		cloud, err := clouds.Current(getenv)
-		if err != nil {
+		options.Args, options.Environ, options.Stderr = args, os.Environ(), cmd.ErrOrStderr()
+		options.AuthURLs, options.Report, options.ProxyFlags = source.AuthURLs(), *reportTo, proxyFlags(flags)
+		options.Version, options.Log = buildVersion(), newRunLogger(options.Config.Log, options.Stderr)
+		if err := honourAllProxy(); err != nil {
 			return err
 		}
-		if err := launch.Adopt(cfg, cloud, cmd.Flags().Changed("auth-url")); err != nil {
-			return err
-		}
-		log, _ := newLogger(cfg.Log, cmd.ErrOrStderr())
-		status, err := launch.Run(launch.Options{Config: cfg, Cloud: cloud, Args: args, Getenv: getenv, Log: log, Stderr: cmd.ErrOrStderr()})
+		status, err := launch.Run(options)
 		if status.Code == 0 {
 			return err
 		}
@@ -58,6 +70,46 @@ line on standard error then says what the proxy did.`,
 		return exitStatus(status.Code)
 	}
 	return cmd
+}
+
+// newRunLogger writes sentences for a person, unless JSON is asked for.
+func newRunLogger(cfg config.Log, stderr io.Writer) *slog.Logger {
+	if cfg.Format == "json" {
+		log, _ := newLogger(cfg, stderr)
+		return log
+	}
+	return slog.New(report.NewLogHandler(stderr, cfg.SlogLevel()))
+}
+
+// proxyFlags lists the flags given that configure the proxy, rather than name its clouds.
+func proxyFlags(flags *pflag.FlagSet) (given []string) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if !slices.Contains([]string{"auth-url", "upstream-ca", "cloud", "rewrite-urls"}, flag.Name) {
+			given = append(given, "--"+flag.Name)
+		}
+	})
+	return given
+}
+
+// honourAllProxy makes this process dial out as curl and Python would have. Go does not read ALL_PROXY.
+func honourAllProxy() error {
+	all := cmp.Or(os.Getenv("all_proxy"), os.Getenv("ALL_PROXY"))
+	for _, name := range []string{"HTTPS_PROXY", "HTTP_PROXY"} {
+		if all != "" && os.Getenv(name)+os.Getenv(strings.ToLower(name)) == "" {
+			if err := os.Setenv(name, all); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func completeClouds(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	files, err := clouds.Load(os.Getenv, "")
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	return files.Names(), cobra.ShellCompDirectiveNoFileComp
 }
 
 // makePrivate gives flags values that beat a config file or variables meant for serve.

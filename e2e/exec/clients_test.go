@@ -41,8 +41,7 @@ func TestOtherCloudsKeepWorking(t *testing.T) {
 	s.write(t, ".config/openstack/clouds.yaml", "clouds:\n  lab: "+cloudEntry(lab.Target, user, "")+"\n  other: "+cloudEntry(other.Target, user, "password: "+user.Password))
 
 	result := s.osproxy(t, "exec", "--", "sh", "-c", "openstack --os-cloud other token issue")
-	wantText(t, result.OK(t), user.ID)
-	wantText(t, result.Stderr, "the command sent the proxy nothing")
+	wantText(t, proxied(t, result), user.ID)
 }
 
 // login is a script that logs in with what exec sets, and prints the answer.
@@ -71,8 +70,8 @@ func TestBehindAnotherProxy(t *testing.T) {
 	user := lab.NewUser(t)
 	result := withCloud(t, user).osproxy(t, "exec", "--", harness.Binary(t), "exec", "--", "openstack", "network", "list")
 	wantText(t, proxied(t, result), "public")
-	if n := strings.Count(result.Stderr, " requests: "); n != 2 {
-		t.Errorf("want a summary from each proxy, got:\n%s", result.Stderr)
+	if n := strings.Count(result.Stderr, " requests: "); n != 1 {
+		t.Errorf("want a summary from the outer run alone, got:\n%s", result.Stderr)
 	}
 
 	// With serve's own config and exports: its ports are taken, and OS_AUTH_URL is its listener.

@@ -67,7 +67,7 @@ func withCloud(t testing.TB, user harness.User) shell {
 	return s
 }
 
-var summary = regexp.MustCompile(`osproxy: \d+ requests?: \d+ paced \(.*\), \d+ absorbed, \d+ refused.*\n$`)
+var summary = regexp.MustCompile(`osproxy: \d+ requests?: .*\n$`)
 
 // proxied returns the output of a command that succeeded, and used the proxy.
 func proxied(t *testing.T, result harness.Result) string {

@@ -6,16 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/osproxy/osproxy/internal/app/child"
+	"github.com/osproxy/osproxy/internal/app/intercept"
+	"github.com/osproxy/osproxy/internal/app/report"
 	"github.com/osproxy/osproxy/internal/app/server"
-	"github.com/osproxy/osproxy/internal/core/clouds"
 	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/pki"
-	"github.com/osproxy/osproxy/proxy"
 )
 
 // drainTimeout lets a login whose client has gone get its answer, or it would count as a failure.
@@ -23,92 +27,110 @@ const drainTimeout = 10 * time.Second
 
 // Options describes one run.
 type Options struct {
-	Config *config.Config
-	Cloud  clouds.Cloud
-	Args   []string
-	Getenv func(string) string
-	Log    *slog.Logger
-	Stderr io.Writer
+	// Config may name no cloud.
+	Config        *config.Config
+	Args, Environ []string
+	// AuthURLs and CloudName are the values of --auth-url and --cloud.
+	AuthURLs    []string
+	CloudName   string
+	RewriteURLs bool
+	Discover    bool
+	// Report is the value of --report.
+	Report string
+	// ProxyFlags are the flags given that only a run with a proxy of its own can honour.
+	ProxyFlags []string
+	Version    string
+	Log        *slog.Logger
+	Stderr     io.Writer
 }
 
-// Run starts the proxy, runs the command, and reports. The error is for a
-// command that did not run; the status is then a shell's, or zero.
+// Run starts the proxy, runs the command, and reports. For a command that did
+// not run, the status is a shell's, or zero.
 func Run(o Options) (status child.Status, err error) {
-	command, err := child.New()
+	selected, err := selectClouds(o)
 	if err != nil {
 		return status, err
 	}
-	defer func() { o.warn(command.Close()) }()
-
-	cfg := *o.Config
-	cfg.TLS = config.TLS{Off: cfg.TLS.Off, Names: cfg.TLS.Names, BundleFile: pki.NoBundle}
-	var ca []byte
-	if !cfg.TLS.Off {
-		var pair []byte
-		if pair, ca, err = pki.Ephemeral(&cfg); err != nil {
-			return status, err
-		}
-		if cfg.TLS.CertFile, err = command.File("server.pem", pair); err != nil {
-			return status, err
-		}
-	}
-	srv, err := server.Start(server.Options{Config: &cfg, Log: o.Log, AccessLog: o.Stderr})
+	process, err := child.New()
 	if err != nil {
 		return status, err
 	}
-	status, err = o.runBehind(srv, command, ca)
-	o.warn(Stop(srv))
-	if err == nil {
-		_, _ = fmt.Fprintln(o.Stderr, "osproxy:", describe(srv.Summary()))
+	defer func() {
+		if err := process.Close(); err != nil {
+			o.warn(err.Error())
+		}
+	}()
+	if outer := selected.command.variable(outerRunVariable); outer != "" {
+		return o.runInside(intercept.Outer(outer), selected, process)
 	}
-	return status, err
+	return o.runWithProxy(selected, process)
 }
 
-func (o Options) runBehind(srv *server.Server, command *child.Child, ca []byte) (child.Status, error) {
-	environ, warnings, err := redirection{
-		getenv: o.Getenv, cloud: o.Cloud, upstream: o.Config.Upstream.AuthURL, caFile: o.Config.Upstream.CAFile,
-		authURL: srv.AuthURL(), ca: ca, file: command.File,
-	}.environ()
+func (o Options) runWithProxy(selected *selection, process *child.Child) (status child.Status, err error) {
+	run, err := report.Start(report.Options{Report: o.Report, Command: o.Args, Stderr: o.Stderr})
+	if err != nil {
+		return status, err
+	}
+	defer run.Close()
+	metrics, stopAdmin, err := server.ServeMetrics(o.Config.AdminListen, o.Version, o.Log)
+	if err != nil {
+		return status, err
+	}
+	defer stopAdmin()
+	forgetful := isForgetful(o.Config, selected.command)
+	proxy, err := intercept.Start(intercept.Options{
+		Config: o.Config, Discover: o.Discover, Metrics: metrics, Observer: run, Log: o.Log, AccessLog: o.Stderr, Warn: o.warn,
+	})
+	if err != nil {
+		return status, err
+	}
+	status, err = o.runBehind(proxy, selected, process)
+
+	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	defer cancel()
+	proxy.Shutdown(ctx)
+	if err != nil {
+		return status, err
+	}
+	if forgetful && run.Totals().LoginsRefused > 0 {
+		o.warn("Keystone refused a login, and this CI job began with no record of earlier ones. If each job does, reruns will lock the account: " +
+			"keep " + o.Config.StateDir + " from job to job, even when one fails, or use --store (see docs/ci.md)")
+	}
+	return status, run.Finish()
+}
+
+func (o Options) runInside(outer intercept.Outer, selected *selection, process *child.Child) (child.Status, error) {
+	if o.Report != "" {
+		return child.Status{}, errors.New("this run is inside another osproxy exec, which serves its requests: give --report to that one")
+	}
+	if _, err := outer.CA(); err != nil {
+		return child.Status{}, fmt.Errorf("%s says that this run is inside another osproxy exec, but that does not answer (%w): start from a shell that is outside it", outerRunVariable, err)
+	}
+	if len(o.ProxyFlags) > 0 {
+		o.warn("this run is inside another osproxy exec, whose settings apply in the place of " + strings.Join(o.ProxyFlags, ", "))
+	}
+	return o.runBehind(outer, selected, process)
+}
+
+func (o Options) runBehind(proxy proxyServer, selected *selection, process *child.Child) (child.Status, error) {
+	a := &arrangement{selection: selected, server: proxy, file: process.File, goos: runtime.GOOS, caFiles: map[string]string{}}
+	command, err := a.arrange()
 	if err != nil {
 		return child.Status{}, err
 	}
-	for _, warning := range append(warnings, o.Cloud.Warnings(os.Environ())...) {
-		o.warn(errors.New(warning))
+	for _, warning := range a.warnings {
+		o.warn(warning)
 	}
-	return command.Run(o.Args, append(os.Environ(), environ...))
+	return process.Run(command.args, command.environ)
 }
 
-// Stop ends a private proxy whose client is done.
-func Stop(srv *server.Server) error {
-	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
-	defer cancel()
-	if err := srv.Shutdown(ctx); !errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	return nil
+// isForgetful is true in a CI job that begins with no records, as every job on a throwaway runner does.
+func isForgetful(cfg *config.Config, command invocation) bool {
+	_, err := os.Stat(filepath.Join(cfg.StateDir, "store"))
+	inCI := !slices.Contains([]string{"", "0", "false"}, strings.ToLower(command.variable("CI")))
+	return inCI && cfg.Store == "" && errors.Is(err, fs.ErrNotExist)
 }
 
-func (o Options) warn(err error) {
-	if err != nil {
-		_, _ = fmt.Fprintln(o.Stderr, "osproxy: warning:", err)
-	}
-}
-
-func describe(s proxy.Summary) string {
-	if s.Requests == 0 {
-		return "warning: the command sent the proxy nothing; if it used the cloud, look for an auth_url in its own settings"
-	}
-	line := fmt.Sprintf("%s: %d paced (%v), %d absorbed, %d refused",
-		count(s.Requests, "request"), s.Paced, s.Waited.Round(100*time.Millisecond), s.Absorbed, s.Refused)
-	if s.LoginsKept > 0 {
-		line += ", " + count(s.LoginsKept, "login") + " kept from Keystone"
-	}
-	return line
-}
-
-func count(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
+func (o Options) warn(sentence string) {
+	_, _ = fmt.Fprintln(o.Stderr, "osproxy: warning:", sentence) // there is nowhere else to tell
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -21,69 +20,110 @@ type Cloud struct {
 	Cert, Key string
 	Region    string
 
-	// setting is a closure, so that printing a Cloud shows no secret.
+	// These are closures, so that printing a Cloud shows no secret.
 	setting func(key string) string
-	keys    []string // of its entry
+	entry   func() tree
 }
 
 // Current returns the cloud named by OS_CLOUD, else that of the OS_* variables,
 // which also fill in what a named cloud leaves out. Any field may be empty.
 func Current(getenv func(string) string) (Cloud, error) {
-	name := chosenName(getenv)
-	if name == "" {
-		return newCloud("", nil, getenv), nil
+	if chosenName(getenv) == "" {
+		return NoFiles(getenv, "").Current()
 	}
-	files, err := Load(getenv)
+	files, err := Load(getenv, "")
 	if err != nil {
 		return Cloud{}, err
 	}
-	if files.path == "" && len(files.names()) == 0 {
+	return files.Current()
+}
+
+// Current is the function of that name, on these files.
+func (f *Files) Current() (Cloud, error) {
+	name := chosenName(f.getenv)
+	switch {
+	case name == "":
+		return f.Variables(), nil
+	case slices.Contains(f.Names(), name):
+		return f.Cloud(name), nil
+	case f.path == "" && len(f.Names()) == 0:
 		return Cloud{}, fmt.Errorf("OS_CLOUD is %q, but there is no clouds.yaml in this folder, ~/.config/openstack or %s: set OS_CLIENT_CONFIG_FILE", name, siteFolder)
 	}
-	if !slices.Contains(files.names(), name) {
-		return Cloud{}, fmt.Errorf("OS_CLOUD is %q, but the clouds in %s are %q", name, cmp.Or(files.path, "secure.yaml"), files.names())
-	}
-	return newCloud(name, files.settings(name), getenv), nil
+	return Cloud{}, fmt.Errorf("OS_CLOUD is %q, but the clouds in %s are %q", name, cmp.Or(f.path, "secure.yaml"), f.Names())
 }
 
 func chosenName(getenv func(string) string) string { return strings.TrimSpace(getenv("OS_CLOUD")) }
 
-func newCloud(name string, entry tree, getenv func(string) string) Cloud {
-	setting := func(key string) string {
-		return cmp.Or(entry.setting(key), getenv("OS_"+strings.ToUpper(key)))
-	}
-	return Cloud{
-		Name:    name,
-		AuthURL: strings.TrimSpace(cmp.Or(entry.authURL(), getenv("OS_AUTH_URL"))),
-		CACert:  expandHome(setting("cacert"), getenv),
-		Cert:    expandHome(setting("cert"), getenv),
-		Key:     expandHome(setting("key"), getenv),
-		Region:  setting("region_name"),
-		setting: setting,
-		keys:    slices.Sorted(maps.Keys(entry.with(entry.child("auth")))),
-	}
-}
-
-func (f *Files) names() []string {
+// Names lists the entries.
+func (f *Files) Names() []string {
 	return slices.Sorted(maps.Keys(f.merged.child("clouds")))
 }
 
-// settings returns a cloud's entry on top of its profile, and under its region's values.
-func (f *Files) settings(name string) tree {
+// Variables returns the cloud of the OS_* variables alone.
+func (f *Files) Variables() Cloud { return f.newCloud("", nil) }
+
+// Cloud returns an entry, in the region that a client would choose.
+func (f *Files) Cloud(name string) Cloud {
+	entry := f.onProfile(name)
+	return f.newCloud(name, entry.inRegion(f.chosenRegion(entry)))
+}
+
+func (f *Files) newCloud(name string, entry tree) Cloud {
+	setting := func(key string) string {
+		return cmp.Or(entry.setting(key), f.getenv("OS_"+strings.ToUpper(key)))
+	}
+	region := setting("region_name")
+	return Cloud{
+		Name:    name,
+		AuthURL: strings.ReplaceAll(strings.TrimSpace(setting("auth_url")), "{region_name}", region),
+		CACert:  f.Locate(setting("cacert")),
+		Cert:    f.Locate(setting("cert")),
+		Key:     f.Locate(setting("key")),
+		Region:  region,
+		setting: setting,
+		entry:   func() tree { return entry },
+	}
+}
+
+// Settings returns a copy of the cloud's entry, secrets included, on top of its
+// profile and under its region's values. It is empty for OS_* variables. Mappings
+// are map[string]any, lists []any, and scalars *yaml.Node, as they were written.
+func (c Cloud) Settings() map[string]any { return plain(c.entry()).(map[string]any) }
+
+// Sets reports whether the cloud's entry itself, and no variable, has a setting.
+func (c Cloud) Sets(key string) bool { return c.entry().setting(key) != "" }
+
+// onProfile returns an entry on top of its profile.
+func (f *Files) onProfile(name string) tree {
 	entry := f.merged.child("clouds").child(name)
-	entry = f.profile(entry).with(entry)
+	return f.profiles.child(cmp.Or(entry.text("profile"), entry.text("cloud"))).with(entry)
+}
+
+func (f *Files) chosenRegion(entry tree) string {
 	chosen := cmp.Or(f.getenv("OS_REGION_NAME"), entry.text("region_name"))
-	for _, region := range entry.regions() {
-		if chosen = cmp.Or(chosen, region.text("name")); chosen == region.text("name") {
+	if regions := entry.regions(); chosen == "" && len(regions) > 0 {
+		return regions[0].text("name")
+	}
+	return chosen
+}
+
+// inRegion returns an entry under the values of one of its regions.
+func (t tree) inRegion(name string) tree {
+	entry := t
+	for _, region := range t.regions() {
+		if region.text("name") == name {
 			entry = entry.with(region.child("values"))
 		}
 	}
-	entry["region_name"] = scalar(chosen)
-	return entry
+	return entry.named(name)
 }
 
-func (f *Files) profile(entry tree) tree {
-	return f.profiles.child(cmp.Or(entry.text("profile"), entry.text("cloud")))
+// named returns an entry with that region_name, unless it is empty.
+func (t tree) named(region string) tree {
+	if region == "" {
+		return t
+	}
+	return t.with(tree{"region_name": scalar(region)})
 }
 
 // regions lists a cloud's regions, each as a mapping with a name.
@@ -103,22 +143,10 @@ func (t tree) setting(key string) string {
 	return cmp.Or(t.child("auth").text(key), t.text(key))
 }
 
-func (t tree) authURL() string {
-	return strings.ReplaceAll(t.setting("auth_url"), "{region_name}", t.text("region_name"))
-}
-
-func expandHome(path string, getenv func(string) string) string {
-	path = strings.TrimSpace(path)
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return filepath.Join(home(getenv), rest)
-	}
-	return path
-}
-
-// Warnings lists the settings that would take a client past the proxy, whatever its auth URL.
+// Warnings lists the settings that would take a client past a proxy that rewrites URLs.
 func (c Cloud) Warnings(environ []string) []string {
 	var warnings []string
-	names := slices.Clone(c.keys)
+	names := slices.Sorted(maps.Keys(c.entry().with(c.entry().child("auth"))))
 	for _, pair := range environ {
 		if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "OS_") && value != "" {
 			names = append(names, name)

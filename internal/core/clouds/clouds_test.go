@@ -91,7 +91,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestBadFiles(t *testing.T) {
 	for text, want := range map[string]string{
 		"clouds: {b: {}}":  `the clouds in clouds.yaml are ["b"]`,
-		"clouds:\n\ta: {}": "clouds.yaml: yaml: line 2",
+		"clouds:\n\ta: {}": "clouds.yaml: line 2",
 		"- a":              "not a YAML mapping",
 		"clouds: {a: {auth: {password: *hunter2}}}": "put it in quotes",
 		"clouds: &loop {a: *loop}":                  "too large",
@@ -103,14 +103,19 @@ func TestBadFiles(t *testing.T) {
 	}
 }
 
-func isA(authURL string) bool { return authURL == "https://a.test/v3" }
+func redirectA(cloud Cloud) (Edit, error) {
+	if cloud.AuthURL != "https://a.test/v3" {
+		return Edit{}, nil
+	}
+	return Edit{"https://proxy/v3", "/bundle"}, nil
+}
 
-func TestRedirected(t *testing.T) {
-	files, err := Load(inFolder(t, nil))
+func TestEdited(t *testing.T) {
+	files, err := Load(inFolder(t, nil), "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	text, err := files.Redirected(Redirect{isA, "https://proxy/v3", "/bundle"})
+	text, err := files.Edited(redirectA)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -133,16 +138,35 @@ func TestRedirected(t *testing.T) {
 	if !reflect.DeepEqual(got, want) || !strings.Contains(string(text), "password: 0123\n") || !strings.Contains(string(text), "password: yes\n") {
 		t.Errorf("got:\n%s", text)
 	}
-	if text, _ := files.Redirected(Redirect{Matches: func(string) bool { return false }}); text != nil {
+	if text, _ := files.Edited(func(Cloud) (Edit, error) { return Edit{}, nil }); text != nil {
 		t.Errorf("with no match, got:\n%s", text)
+	}
+}
+
+// A password for one region's Keystone must not follow another's redirect.
+func TestARegionDoesNotInheritAnotherKeystone(t *testing.T) {
+	const text = "clouds: {x: {auth: {auth_url: 'https://{region_name}.test/v3'}, regions: [a, b]}}"
+	files, err := Load(inFolder(t, map[string]string{"clouds.yaml": text, "secure.yaml": ""}), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	edited, err := files.Edited(redirectA)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for region, want := range map[string]string{"a": "https://proxy/v3", "b": "https://b.test/v3"} {
+		cloud, err := Current(inFolder(t, map[string]string{"clouds.yaml": string(edited)}, "OS_CLOUD=x", "OS_REGION_NAME="+region))
+		if err != nil || cloud.AuthURL != want {
+			t.Errorf("region %s: got %q, %v", region, cloud.AuthURL, err)
+		}
 	}
 }
 
 func TestWarnings(t *testing.T) {
 	getenv := inFolder(t, map[string]string{"secure.yaml": "clouds: {a: {auth: {auth_url: https://a.test/v3}, network_endpoint_override: x}}"}, "OS_CLOUD=a")
-	files, _ := Load(getenv)
+	files, _ := Load(getenv, "")
 	cloud, _ := Current(getenv)
-	got := append(files.TerraformWarnings(isA), cloud.Warnings([]string{"OS_STORAGE_URL=x", "OS_AUTH_URL=x", "OS_URL=", "URL=x"})...)
+	got := append(files.TerraformWarnings(func(name string) bool { return name == "a" }), cloud.Warnings([]string{"OS_STORAGE_URL=x", "OS_AUTH_URL=x", "OS_URL=", "URL=x"})...)
 	want := []string{`secure.yaml sets auth_url for "a"`, `"network_endpoint_override" names`, `"OS_STORAGE_URL" names`}
 	for i := range want {
 		if len(got) != len(want) || !strings.HasPrefix(got[i], want[i]) {

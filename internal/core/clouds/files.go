@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"github.com/osproxy/osproxy/internal/core/textfile"
 )
@@ -13,42 +14,50 @@ import (
 // Files is clouds.yaml, secure.yaml and clouds-public.yaml, found as openstacksdk finds them.
 type Files struct {
 	getenv   func(string) string
+	dir      string // the client's working folder; empty for ours
 	path     string // of clouds.yaml; empty if there is none
 	merged   tree   // clouds.yaml under secure.yaml
 	profiles tree
 }
 
 // Load reads the files. None of them has to exist.
-func Load(getenv func(string) string) (*Files, error) {
+// dir is the client's working folder, or empty for this process's.
+func Load(getenv func(string) string, dir string) (*Files, error) {
+	f := &Files{getenv: getenv, dir: dir}
 	named := getenv("OS_CLIENT_CONFIG_FILE")
-	path, plain, err := readFirst(candidates(getenv, "clouds", named))
+	path, plain, err := f.readFirst(f.candidates("clouds", named))
 	if err != nil {
 		return nil, err
 	}
-	securePaths := candidates(getenv, "secure", getenv("OS_CLIENT_SECURE_FILE"))
+	securePaths := f.candidates("secure", getenv("OS_CLIENT_SECURE_FILE"))
 	if named != "" { // where gophercloud looks
 		securePaths = append(securePaths, filepath.Join(filepath.Dir(named), "secure.yaml"))
 	}
-	_, secure, err := readFirst(securePaths)
+	_, secure, err := f.readFirst(securePaths)
 	if err != nil {
 		return nil, err
 	}
-	_, public, err := readFirst(candidates(getenv, "clouds-public", ""))
+	_, public, err := f.readFirst(f.candidates("clouds-public", ""))
 	if err != nil {
 		return nil, err
 	}
-	return &Files{getenv: getenv, path: path, merged: plain.with(secure), profiles: public.child("public-clouds")}, nil
+	f.path, f.merged, f.profiles = path, plain.with(secure), public.child("public-clouds")
+	return f, nil
 }
+
+// NoFiles is what Load returns where no file exists.
+func NoFiles(getenv func(string) string, dir string) *Files { return &Files{getenv: getenv, dir: dir} }
 
 const siteFolder = "/etc/openstack"
 
-func candidates(getenv func(string) string, stem, named string) []string {
+func (f *Files) candidates(stem, named string) []string {
+	getenv, home := f.getenv, textfile.Home(f.getenv)
 	folders := []string{"."}
 	for _, under := range [][2]string{
 		{getenv("XDG_CONFIG_HOME"), "openstack"},
 		{getenv("LOCALAPPDATA"), "OpenStack/openstack"},
-		{home(getenv), "Library/Application Support/openstack"},
-		{home(getenv), ".config/openstack"},
+		{home, "Library/Application Support/openstack"},
+		{cmp.Or(getenv("SNAP_REAL_HOME"), home), ".config/openstack"},
 	} {
 		if under[0] != "" {
 			folders = append(folders, filepath.Join(under[0], under[1]))
@@ -58,7 +67,7 @@ func candidates(getenv func(string) string, stem, named string) []string {
 	if named != "" {
 		paths = append(paths, named)
 	}
-	for _, folder := range append(folders, siteFolder) {
+	for _, folder := range append(folders, "/etc/xdg/openstack", siteFolder) {
 		for _, suffix := range []string{".yaml", ".yml", ".json"} {
 			paths = append(paths, filepath.Join(folder, stem+suffix))
 		}
@@ -66,12 +75,22 @@ func candidates(getenv func(string) string, stem, named string) []string {
 	return paths
 }
 
-func home(getenv func(string) string) string {
-	return cmp.Or(getenv("HOME"), getenv("USERPROFILE"))
+// Locate returns the file that a client means by a setting such as cacert. The
+// Terraform provider also takes PEM text there, which stays as it is.
+func (f *Files) Locate(setting string) string {
+	if strings.Contains(setting, "-----BEGIN") {
+		return setting
+	}
+	path := textfile.ExpandHome(setting, f.getenv)
+	if path == "" || f.dir == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(f.dir, path)
 }
 
-func readFirst(paths []string) (string, tree, error) {
+func (f *Files) readFirst(paths []string) (string, tree, error) {
 	for _, path := range paths {
+		path = f.Locate(path)
 		text, err := textfile.Read(path)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 			continue

@@ -2,10 +2,12 @@ package clouds
 
 import (
 	"errors"
-	"maps"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/osproxy/osproxy/internal/core/textfile"
 )
 
 // tree is a YAML mapping with its aliases and merge keys spelled out, so that
@@ -13,74 +15,35 @@ import (
 // Scalars stay nodes: a password such as 0123 or yes must be written as it was read.
 type tree map[string]any
 
-// maxNodes bounds what aliases may expand to.
-const maxNodes = 200_000
-
-// aliasCost ends an alias that contains itself before the stack grows deep.
-const aliasCost = 50
-
 func parse(text []byte) (tree, error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
-		if strings.Contains(err.Error(), "unknown anchor") { // which would quote a password
-			return nil, errors.New("a value starts with *: put it in quotes")
-		}
-		return nil, err
+	root, err := textfile.ParseYAML(text)
+	if err != nil || root == nil {
+		return tree{}, err
 	}
-	if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
-		return tree{}, nil
-	}
-	budget := maxNodes
-	root, ok := expand(document.Content[0], &budget).(tree)
-	switch {
-	case budget < 0:
-		return nil, errors.New("it is too large once its aliases are expanded")
-	case !ok:
+	mapping, ok := fromNode(root).(tree)
+	if !ok {
 		return nil, errors.New("it is not a YAML mapping")
 	}
-	return root, nil
+	return mapping, nil
 }
 
-func expand(node *yaml.Node, budget *int) any {
-	if *budget--; *budget < 0 {
-		return nil
-	}
+func fromNode(node *yaml.Node) any {
 	switch node.Kind {
-	case yaml.AliasNode:
-		*budget -= aliasCost
-		return expand(node.Alias, budget)
 	case yaml.SequenceNode:
 		list := make([]any, len(node.Content))
 		for i, item := range node.Content {
-			list[i] = expand(item, budget)
+			list[i] = fromNode(item)
 		}
 		return list
 	case yaml.MappingNode:
-		return expandMapping(node.Content, budget)
+		mapping := tree{}
+		for pair := range slices.Chunk(node.Content, 2) {
+			mapping[pair[0].Value] = fromNode(pair[1])
+		}
+		return mapping
 	default:
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: node.Tag, Style: node.Style, Value: node.Value}
+		return node
 	}
-}
-
-func expandMapping(pairs []*yaml.Node, budget *int) tree {
-	own, inherited := tree{}, tree{}
-	for i := 0; i+1 < len(pairs) && *budget >= 0; i += 2 {
-		value := expand(pairs[i+1], budget)
-		if pairs[i].Tag != "!!merge" {
-			own[pairs[i].Value] = value
-			continue
-		}
-		parents, isList := value.([]any)
-		if !isList {
-			parents = []any{value}
-		}
-		for j := len(parents) - 1; j >= 0; j-- {
-			parent, _ := parents[j].(tree)
-			maps.Copy(inherited, parent)
-		}
-	}
-	maps.Copy(inherited, own)
-	return inherited
 }
 
 // child returns the mapping under key, or nil.
@@ -125,4 +88,24 @@ func (t tree) with(over tree) tree {
 
 func scalar(value string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: value}
+}
+
+// plain copies a value, with ordinary maps in the place of trees.
+func plain(value any) any {
+	switch value := value.(type) {
+	case tree:
+		mapping := map[string]any{}
+		for key, item := range value {
+			mapping[key] = plain(item)
+		}
+		return mapping
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = plain(item)
+		}
+		return list
+	default:
+		return value
+	}
 }

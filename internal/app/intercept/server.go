@@ -1,0 +1,139 @@
+// Package intercept is the proxy of `osproxy exec`: the HTTPS_PROXY of one command.
+// It ends TLS for a cloud's origins and hands their requests to that cloud's
+// proxy.Proxy. Every other origin gets a tunnel, whose bytes it does not read.
+package intercept
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+
+	"github.com/osproxy/osproxy/internal/app/server"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/pki"
+	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/proxy"
+)
+
+const proxyUser = "osproxy"
+
+// Options is what a Server needs. Observer and AccessLog may be nil.
+type Options struct {
+	// Config holds the settings that all clouds share.
+	Config *config.Config
+	// Discover asks each new origin whether it is a cloud's.
+	Discover  bool
+	Metrics   *metrics.Metrics
+	Observer  proxy.Observer
+	Log       *slog.Logger
+	AccessLog io.Writer
+	// Warn tells the user that something went round the proxy, or cannot work through it.
+	Warn func(sentence string)
+}
+
+// Server is a running proxy on loopback.
+type Server struct {
+	options   Options
+	authority *pki.Authority
+	address   string
+	password  string
+
+	clouds    *cloudSet
+	discovery *discovery
+	tunnels   *tunnels
+	forwarder http.Handler
+	// intercepted takes the connections to clouds, once TLS has been ended.
+	intercepted *connQueue
+
+	warned sync.Map // sentences
+	// running ends with the server, and takes tunnels and discovery with it.
+	running context.Context
+	stop    context.CancelFunc
+
+	mu        sync.Mutex
+	servers   []*http.Server
+	redirects map[string]*redirect // by Keystone's root
+}
+
+// Start returns a Server that is listening. It opens no cloud until one is used.
+func Start(o Options) (*Server, error) {
+	authority, err := pki.NewMemoryAuthority()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{
+		options: o, authority: authority, address: listener.Addr().String(), password: rand.Text(),
+		clouds: &cloudSet{}, tunnels: &tunnels{}, forwarder: newForwarder(o.Log),
+		intercepted: newConnQueue(listener.Addr()), redirects: map[string]*redirect{},
+	}
+	s.running, s.stop = context.WithCancel(context.Background())
+	s.discovery = newDiscovery(s.running)
+
+	outer := server.NewHTTPServer(http.HandlerFunc(s.serveProxyRequest), o.Log)
+	inner := server.NewHTTPServer(http.HandlerFunc(s.serveIntercepted), o.Log)
+	inner.ConnContext = withOrigin
+	s.servers = []*http.Server{outer, inner}
+	go s.serve(outer, listener)
+	go s.serve(inner, s.intercepted)
+	return s, nil
+}
+
+func (s *Server) serve(httpServer *http.Server, listener net.Listener) {
+	if err := httpServer.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		s.warn("stopped serving on " + listener.Addr().String() + ": " + err.Error())
+	}
+}
+
+// URL is the value for HTTPS_PROXY. It holds the password.
+func (s *Server) URL() string {
+	return (&url.URL{Scheme: "http", User: url.UserPassword(proxyUser, s.password), Host: s.address}).String()
+}
+
+// CA returns the certificate that the command must trust, as PEM.
+func (s *Server) CA() ([]byte, error) { return s.authority.PEM(), nil }
+
+// warn says each sentence once.
+func (s *Server) warn(sentence string) {
+	if _, said := s.warned.LoadOrStore(sentence, true); !said {
+		s.options.Warn(sentence)
+	}
+}
+
+// Shutdown ends the tunnels, and lets requests to clouds finish until ctx ends.
+func (s *Server) Shutdown(ctx context.Context) {
+	s.stop()
+	s.warnOfUnansweredDiscovery()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, httpServer := range s.servers {
+		if httpServer.Shutdown(ctx) != nil {
+			_ = httpServer.Close()
+		}
+	}
+	var closing sync.WaitGroup
+	for _, c := range s.clouds.all() {
+		closing.Go(c.close)
+	}
+	for _, r := range s.redirects {
+		closing.Go(r.cloud.close)
+	}
+	closed := make(chan struct{})
+	go func() {
+		closing.Wait()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-ctx.Done(): // A login that is still unanswered is on record as spent, so leaving it is safe.
+	}
+}

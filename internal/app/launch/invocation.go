@@ -1,0 +1,87 @@
+package launch
+
+import (
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// clientFlags are the options of the openstack command and the older ones that say
+// where a cloud is. Each beats the variable of the same name.
+var clientFlags = []string{"--os-cloud", "--os-region-name", "--os-auth-url", "--os-cacert", "--os-cert", "--os-key"}
+
+// invocation is a command with its environment.
+type invocation struct {
+	args, environ []string
+}
+
+// variable returns a variable. As for a process, the last of a name wins.
+func (v invocation) variable(name string) string {
+	for _, pair := range slices.Backward(v.environ) {
+		if key, value, _ := strings.Cut(pair, "="); key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
+			return value
+		}
+	}
+	return ""
+}
+
+// setting returns a variable as the command will understand it, under its own options.
+func (v invocation) setting(name string) string {
+	flag := "--" + strings.ToLower(strings.ReplaceAll(name, "_", "-"))
+	if slices.Contains(clientFlags, flag) {
+		if value := v.option(flag); value != "" {
+			return value
+		}
+	}
+	return v.variable(name)
+}
+
+// option returns the value of the last "flag value" or "flag=value".
+func (v invocation) option(flag string) (value string) {
+	for i, arg := range v.args {
+		if attached, ok := strings.CutPrefix(arg, flag+"="); ok {
+			value = attached
+		} else if arg == flag && i+1 < len(v.args) {
+			value = v.args[i+1]
+		}
+	}
+	return value
+}
+
+// setOption changes the value of an option, if the command has it.
+func (v *invocation) setOption(flag, value string) {
+	v.args = slices.Clone(v.args)
+	for i, arg := range v.args {
+		if strings.HasPrefix(arg, flag+"=") {
+			v.args[i] = flag + "=" + value
+		} else if arg == flag && i+1 < len(v.args) {
+			v.args[i+1] = value
+		}
+	}
+}
+
+func (v *invocation) export(value string, names ...string) {
+	for _, name := range names {
+		v.environ = append(slices.Clip(v.environ), name+"="+value)
+	}
+}
+
+// workingFolder is where Terraform's provider will look for clouds.yaml. It is empty for our own.
+func (v invocation) workingFolder() string { return absolute(v.option("-chdir")) }
+
+// hasVariableCloud reports whether openstacksdk makes a cloud of the OS_* variables.
+// That cloud displaces a lone entry of clouds.yaml, and breaks a walk over all clouds.
+func (v invocation) hasVariableCloud() bool {
+	selectors := []string{"OS_CLOUD", "OS_CLOUD_NAME", "OS_REGION_NAME", "OS_CLIENT_CONFIG_FILE", "OS_CLIENT_SECURE_FILE"}
+	return slices.ContainsFunc(v.environ, func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		ignored := strings.HasPrefix(name, "OS_TEST") || strings.HasPrefix(name, "OS_STD") || slices.Contains(selectors, name)
+		return strings.HasPrefix(name, "OS_") && !ignored
+	})
+}
+
+func (v invocation) isTerraform() bool {
+	program := strings.TrimSuffix(filepath.Base(v.args[0]), ".exe")
+	return slices.Contains([]string{"terraform", "tofu", "terragrunt", "pulumi"}, program)
+}
