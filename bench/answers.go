@@ -89,7 +89,7 @@ func (b *bench) expect(p *proxy, doc document) (*answer, error) {
 	}
 	want := &answer{plain: unpacked(original)}
 	if p.route != "" {
-		links := strings.NewReplacer(b.cloud.URL+"/identity", p.origin, b.cloud.URL, p.origin+p.route)
+		links := strings.NewReplacer(b.cloud.URL+"/swift", p.origin+"/swift", b.cloud.URL+"/identity", p.origin, b.cloud.URL, p.origin+p.route)
 		want.plain = []byte(links.Replace(string(want.plain)))
 	}
 	sent, err := b.fetch(client, p.url(doc.path), doc)

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/osproxy/osproxy/auth"
@@ -63,19 +62,13 @@ func (s *describer) describeCall(d *request.Description, r *http.Request, body *
 	if err := s.logins.describe(d, r, body); err != nil {
 		return err
 	}
-	objects := d.Route.Endpoint.HoldsObjects()
-	d.Discovery = !objects && transport.IsRead(d.Method) && isVersionDocument(d.Route.Local())
+	d.Discovery = transport.IsRead(d.Method) && d.Route.IsVersionDocument()
 	maxWait := s.maxWait
-	if objects || d.Login != nil {
+	if d.Route.Endpoint.HoldsObjects() || d.Login != nil {
 		maxWait = min(maxWait, maxShortWait)
 	}
 	d.Deadline = d.Arrived.Add(maxWait)
 	return nil
-}
-
-func isVersionDocument(path string) bool {
-	segment := strings.TrimPrefix(path, "/")
-	return segment == "" || !strings.Contains(segment, "/") && catalog.IsVersion(segment)
 }
 
 func badRequest(format string, args ...any) *apierror.Error {

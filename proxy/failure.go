@@ -75,6 +75,11 @@ func (f *failures) upstreamFailure(d *request.Description, err error) *apierror.
 		}
 		f.log.Error("upstream failed", "service", d.Service(), "host", site.Authority, "cause", explained.Cause, "detail", detail)
 	})
+	if explained.BadHeader && d.Route.Endpoint.HoldsObjects() {
+		// swiftclient repeats a 5xx for half a minute, and shows 60 characters of a message.
+		return apierror.New(http.StatusUnprocessableEntity, "", "a metadata name is not ASCII, which the proxy cannot carry. "+
+			"Rename it without the proxy, or list object-store in upstream.bypass.")
+	}
 	message := fmt.Sprintf("the %s service at %s %s.", d.Service(), site.Authority, explained.Cause)
 	if explained.Remedy != "" {
 		message += " " + strings.ToUpper(explained.Remedy[:1]) + explained.Remedy[1:] + "."

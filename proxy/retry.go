@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"crypto/tls"
 	"errors"
 	"io"
 	"net/http"
@@ -74,14 +73,22 @@ func mayResendThrottled(req *http.Request, resp *http.Response) bool {
 
 func mayResendFailed(req *http.Request, err error) bool {
 	_, refused := errors.AsType[*apierror.Error](err)
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	if refused || untrusted || errors.Is(err, request.ErrWouldHold) || req.Context().Err() != nil {
+	if refused || isLasting(err) || errors.Is(err, request.ErrWouldHold) || req.Context().Err() != nil {
 		return false
 	}
 	if errors.Is(err, transport.ErrUnsent) {
 		return true // it has not left yet
 	}
 	return transport.IsRead(req.Method) && request.CanResend(req)
+}
+
+// isLasting reports whether a repeat would fail in the same way.
+func isLasting(err error) bool {
+	if err == nil {
+		return false
+	}
+	explained := transport.Explain(err)
+	return explained.Untrusted || explained.BadHeader
 }
 
 // pauseBeforeRetry reports whether there was the time and the budget for one.

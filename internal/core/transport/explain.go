@@ -24,6 +24,8 @@ type Explanation struct {
 	Timeout bool
 	// Untrusted is set if the server's certificate was not accepted.
 	Untrusted bool
+	// BadHeader is set if net/http cannot carry one of the answer's headers.
+	BadHeader bool
 }
 
 // Explain says why a request got no whole answer.
@@ -57,10 +59,7 @@ func Explain(err error) Explanation {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), isNetwork:
 		return Explanation{Cause: "closed the connection before it had answered, and may have carried out the request"}
 	case strings.Contains(err.Error(), "malformed MIME header"): // textproto's errors have no types of their own
-		return Explanation{
-			Cause:  "sent a header that HTTP does not allow, as Swift does for metadata whose name is not ASCII",
-			Remedy: "rename that metadata without the proxy, or list the service in upstream.bypass",
-		}
+		return Explanation{Cause: "sent a header that HTTP does not allow", BadHeader: true}
 	}
 	return Explanation{Cause: "sent an answer that is not valid, or is too large"}
 }
