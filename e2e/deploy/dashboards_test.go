@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -36,6 +37,21 @@ func dashboardFiles(t *testing.T) []string {
 		t.Fatalf("no dashboards: %v", err)
 	}
 	return files
+}
+
+func TestDashboardsFitGrafanasSchema(t *testing.T) {
+	t.Parallel()
+	check := filepath.Join(t.TempDir(), "grafanacheck")
+	// Unoptimised, the SDK compiles in half the time.
+	harness.Run(t, os.Environ(), "go", "build", "-C", source("e2e/deploy/testdata/grafana"),
+		"-gcflags=github.com/grafana/...=-N -l -dwarf=false", "-buildvcs=false", "-o", check).OK(t)
+	tool(t, check, dashboardFiles(t)...).OK(t)
+
+	good := harness.ReadFile(t, source("deploy/grafana/overview.json"))
+	for _, field := range []string{"graphTooltip", "colorMode", "fillOpacity", "legendFormat"} {
+		misspelt := strings.Replace(good, `"`+field+`"`, `"`+field+`s"`, 1)
+		tool(t, check, harness.WriteFile(t, field+".json", misspelt)).Fails(t, "unexpected field '"+field+"s'")
+	}
 }
 
 // A query must give a value above zero, in a series that has all these labels.
