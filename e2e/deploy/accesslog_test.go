@@ -4,6 +4,7 @@ package deploy_test
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +20,8 @@ type accessLine struct {
 	Time                                                       time.Time
 	Method, Path, User, Project, Service, Address, Traceparent string
 	RequestID                                                  string `json:"request_id"`
+	UserAgent                                                  string `json:"user_agent"`
+	Rule                                                       string
 	Status                                                     int
 	Duration, Wait                                             float64
 }
@@ -28,13 +31,13 @@ func TestAccessLogNamesTheRequestAndNoSecret(t *testing.T) {
 	lab := harness.FindLab(t)
 	proxy := lab.StartProxy(t, harness.YAML(t, `
 log: {access: true}
-limits: {rules: [{match: {service: [network], path: ["*/ports"]}, rate: 30/m}]}`))
+limits: {rules: [{name: ports, match: {service: [network], path: ["*/ports"]}, rate: 30/m}]}`))
 	client := proxy.As(lab.NewUser(t))
 	network := client.Service(t, openstack.NewNetworkV2)
 	answers := make(chan harness.Response)
-	for range 2 { // at once, so that one must wait
+	for i := range 2 { // at once, so that one must wait, and different, so that they do not merge
 		go func() {
-			answers <- client.Do(t, http.MethodGet, network.ServiceURL("ports")+"?name=hush", "", "X-Auth-Token", network.Token(), "traceparent", traceparent)
+			answers <- client.Do(t, http.MethodGet, network.ServiceURL("ports")+"?name=hush"+strconv.Itoa(i), "", "X-Auth-Token", network.Token(), "traceparent", traceparent, "User-Agent", "audit/1")
 		}()
 	}
 	ids := map[string]bool{}
@@ -53,7 +56,8 @@ limits: {rules: [{match: {service: [network], path: ["*/ports"]}, rate: 30/m}]}`
 		longestWait = max(longestWait, line.Wait)
 		if line.Method != http.MethodGet || !strings.HasSuffix(line.Path, "/v2.0/ports") || line.Status != http.StatusOK ||
 			line.Service != "network" || line.User != client.Name+"@Default" || line.Project != client.Project+"@Default" ||
-			line.Address != "127.0.0.1" || line.Traceparent != traceparent || line.Time.IsZero() || line.Duration < line.Wait {
+			line.Address != "127.0.0.1" || line.Traceparent != traceparent || line.Time.IsZero() || line.Duration < line.Wait ||
+			line.UserAgent != "audit/1" || (line.Rule == "ports") != (line.Wait > 0) {
 			t.Errorf("wrong line: %s", text)
 		}
 	}

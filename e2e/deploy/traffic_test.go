@@ -62,6 +62,7 @@ func (c caller) get(t *testing.T, service, path string, header ...string) harnes
 type badDay struct {
 	enforcing, observing        *harness.Proxy
 	flooder, watched, bystander caller
+	poller                      caller
 	stale                       harness.Client
 	valkey                      *valkeytest.Server
 }
@@ -95,6 +96,7 @@ func startBadDay(t *testing.T) *badDay {
 	return &badDay{
 		enforcing: enforcing, observing: observing, valkey: valkey, stale: enforcing.As(stale.WithPassword("old")),
 		flooder: logIn(t, enforcing, flooder), watched: logIn(t, observing, flooder), bystander: logIn(t, enforcing, addUser(cloud, "alice")),
+		poller: logIn(t, enforcing, addUser(cloud, "poller")),
 	}
 }
 
@@ -105,11 +107,14 @@ func (d *badDay) worsen(t *testing.T) {
 	put(t, strings.TrimPrefix(d.observing.Flags[0], "--config="), "no_such_key: 1\n")
 }
 
-// round sends about twenty requests at once, and takes under two seconds.
+// round sends some twenty requests at once, and takes under two seconds.
 func (d *badDay) round(t *testing.T) {
 	var all sync.WaitGroup
-	for range 8 {
-		all.Go(func() { d.flooder.get(t, "network", "v2.0/networks") })
+	for range 3 { // the same read, so that those that are held merge
+		all.Go(func() { d.poller.get(t, "network", "v2.0/networks") })
+	}
+	for i := range 8 {
+		all.Go(func() { d.flooder.get(t, "network", fmt.Sprint("v2.0/networks?limit=", i+1)) })
 		all.Go(func() { d.watched.get(t, "network", "v2.0/networks") })
 	}
 	all.Go(func() { d.bystander.get(t, "compute", "servers") })

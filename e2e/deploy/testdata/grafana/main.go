@@ -46,6 +46,11 @@ func check(file string) error {
 		if _, known := cog.ConfigForPanelcfgVariant(item.Panel.Type); !known {
 			return fmt.Errorf("no schema is registered for a panel of type %q", item.Panel.Type)
 		}
+		for _, query := range item.Panel.Targets {
+			if query.DataqueryType() != "prometheus" {
+				return fmt.Errorf("a query names no Prometheus data source, so no schema applies: %v", query)
+			}
+		}
 	}
 	return board.Validate()
 }
