@@ -6,15 +6,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// Paced counts a request that a limit "held" or "refused", or in observe mode "would_hold" or
+// Paced counts a request that a rule "held" or "refused", or in observe mode "would_hold" or
 // "would_refuse". user is name@domain as Keystone gave it, or empty for a request with no identity.
-func (m *Metrics) Paced(user, outcome string) {
-	m.PacedBy("", user, outcome)
-}
-
-// PacedBy counts a request that a rule "held" or "refused", or in observe mode "would_hold" or
-// "would_refuse". user is name@domain as Keystone gave it, or empty for a request with no identity.
-func (m *Metrics) PacedBy(rule, user, outcome string) {
+func (m *Metrics) Paced(rule, user, outcome string) {
 	user = m.paced.userLabel(user)
 	m.paced.byUser.WithLabelValues(user, outcome).Inc()
 	m.paced.byRule.WithLabelValues(rule, user, outcome).Inc()

@@ -94,7 +94,7 @@ func TestUsersWhoAreNeverHeldLeaveNamesForThoseWhoAre(t *testing.T) {
 	for i := range 300 {
 		c.Count(requestBy(fmt.Sprint("user-", i), fmt.Sprint("program-", i)))
 	}
-	c.PacedBy("ports", "late@Default", "held")
+	c.Paced("ports", "late@Default", "held")
 	for _, label := range []string{"user", "client"} {
 		if got := c.by(t, "osproxy_"+label+"_requests_total", label); len(got) != 101 || got["other"] != 200 {
 			t.Errorf("%s has %d values, and other has %d requests", label, len(got), got["other"])

@@ -39,7 +39,10 @@ func (f Finished) Rule() string {
 }
 
 func (f Finished) refusedByLimit() bool {
-	return f.Error != nil && f.Error.Status == http.StatusTooManyRequests && f.Error.Reason != metrics.ReasonLockout
+	if f.Error == nil || f.Error.Status != http.StatusTooManyRequests {
+		return false
+	}
+	return f.Error.Reason != "" && f.Error.Reason != metrics.ReasonLockout
 }
 
 // verifiedUser is who the request's token, or its accepted login, stands for. It is nil for a stranger.

@@ -72,28 +72,13 @@ func (r *reporter) answered(d *request.Description, resp *http.Response) {
 }
 
 func (r *reporter) finished(f Finished) {
-	took, held := time.Since(f.Arrived), f.Trace.Held.Total()
+	took := time.Since(f.Arrived)
 	r.metrics.InFlight.Dec()
-	if f.Error != nil && f.Error.Reason != "" {
-		r.countRefusal(f)
-	}
-	r.metrics.Count(metrics.Request{Service: f.Service(), Method: f.Method, Status: f.Status, Took: took, User: f.verifiedUser(), UserAgent: f.UserAgent})
-	if f.Trace.Merged.Load() {
-		r.metrics.Merged.WithLabelValues(f.Service()).Inc()
-	}
-	r.requests.Add(1)
-	r.absorbed.Add(int64(f.Trace.Retries.Load()))
-	if held > 0 {
-		r.metrics.HoldSeconds.WithLabelValues(f.Service()).Observe(held.Seconds())
-		r.metrics.PacedBy(f.Rule(), payer(f.Description), "held")
-		r.paced.Add(1)
-		r.waited.Add(int64(held))
-	}
-	if f.Trace.WouldRefuse.Load() {
-		r.metrics.PacedBy(f.Rule(), payer(f.Description), "would_refuse")
-	} else if f.Trace.WouldHold.Load() {
-		r.metrics.PacedBy(f.Rule(), payer(f.Description), "would_hold")
-	}
+	r.metrics.Count(metrics.Request{
+		Service: f.Service(), Method: f.Method, Status: f.Status, Took: took, User: f.verifiedUser(), UserAgent: f.UserAgent,
+	})
+	r.countLimits(f)
+	r.summarise(f)
 	if r.logAccess.Load() {
 		logAccess(r.accessLog, f, took)
 	}
@@ -102,22 +87,48 @@ func (r *reporter) finished(f Finished) {
 	}
 }
 
-func (r *reporter) countRefusal(f Finished) {
-	r.metrics.Refusals.WithLabelValues(f.Error.Reason).Inc()
-	if f.Error.Reason == metrics.ReasonLockout {
-		r.loginsKept.Add(1)
-		return
+// countLimits counts what the proxy did to a request, other than pass it on.
+func (r *reporter) countLimits(f Finished) {
+	if held := f.Trace.Held.Total(); held > 0 {
+		r.metrics.HoldSeconds.WithLabelValues(f.Service()).Observe(held.Seconds())
+		r.countPaced(f, "held")
 	}
-	r.refused.Add(1)
-	if f.Error.Status == http.StatusTooManyRequests {
-		r.metrics.PacedBy(f.Rule(), payer(f.Description), "refused")
+	if f.Trace.Merged.Load() {
+		r.metrics.Merged.WithLabelValues(f.Service()).Inc()
+	}
+	if f.Error != nil && f.Error.Reason != "" {
+		r.metrics.Refusals.WithLabelValues(f.Error.Reason).Inc()
+	}
+	switch {
+	case f.refusedByLimit():
+		r.countPaced(f, "refused")
+	case f.Trace.WouldRefuse.Load():
+		r.countPaced(f, "would_refuse")
+	case f.Trace.WouldHold.Load():
+		r.countPaced(f, "would_hold")
 	}
 }
 
-// payer is the name of the user whose bucket the request draws on, if any.
-func payer(d *request.Description) string {
-	if _, verified := d.Owner(); !verified {
-		return ""
+func (r *reporter) countPaced(f Finished, outcome string) {
+	user := ""
+	if _, verified := f.Owner(); verified {
+		user = f.Identity.User.String()
 	}
-	return d.Identity.User.String()
+	r.metrics.Paced(f.Rule(), user, outcome)
+}
+
+func (r *reporter) summarise(f Finished) {
+	r.requests.Add(1)
+	r.absorbed.Add(int64(f.Trace.Retries.Load()))
+	if held := f.Trace.Held.Total(); held > 0 {
+		r.paced.Add(1)
+		r.waited.Add(int64(held))
+	}
+	switch {
+	case f.Error == nil || f.Error.Reason == "":
+	case f.Error.Reason == metrics.ReasonLockout:
+		r.loginsKept.Add(1)
+	default:
+		r.refused.Add(1)
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy"
@@ -61,4 +62,15 @@ func TestTheRuleIsWhatHeldOrRefusedLast(t *testing.T) {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}
+}
+
+func TestARefusalIsCountedAndLoggedWithItsRule(t *testing.T) {
+	r := newRig(t, func(c *config.Config) {
+		c.Limits.Rules = []config.Rule{{Name: "servers", Match: config.Match{Service: []string{"compute"}}, Rate: config.Rate{Count: 1, Window: time.Hour}}}
+	})
+	_, nova := r.mount("compute", "/v2", func(http.ResponseWriter, *http.Request) {})
+	r.want(r.get(nova+"/servers"), 200)
+	r.want(r.get(nova+"/servers"), 429)
+	r.awaitLogLine(`"status":429`, `"rule":"servers"`)
+	r.awaitMetric(`osproxy_rule_paced_requests_total{outcome="refused",rule="servers",user="bob@Default"} 1`)
 }
