@@ -8,6 +8,7 @@ import (
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/proxy/fix"
+	"github.com/osproxy/osproxy/proxy/merge"
 )
 
 // newChain puts the stages in order. A request goes through them from left to
@@ -17,6 +18,7 @@ func (p *Proxy) newChain(cfg *config.Config, transport http.RoundTripper) http.R
 		limits = p.limits
 		guard  = &guardStages{guard: p.guard, catalogs: p.catalogs, metrics: p.options.Metrics}
 		fixes  = fix.New(cfg, p.options.Store, p.options.Metrics, p.options.Log)
+		merger = merge.New(limits.wait, holdsData)
 		learn  = learnGrants(p.catalogs, p.tokens)
 		cloud  = send(transport)
 
@@ -26,9 +28,9 @@ func (p *Proxy) newChain(cfg *config.Config, transport http.RoundTripper) http.R
 		logins = chain(cloud, limits.observe, guard.answer)
 		others = chain(cloud, limits.observe)
 	} else {
-		cloud = chain(cloud, limits.retry, limits.adaptRate, limits.limitConcurrency)
+		cloud = chain(cloud, limits.retry, limits.adaptRate, limits.limitConcurrency, merger.Seal)
 		logins = chain(cloud, guard.refuseUnreadable, limits.pace(guard.noteRefused), guard.answer)
-		others = chain(cloud, refuseHeatPasswords, applyFixes(fixes, limits), limits.pace(nil))
+		others = chain(cloud, refuseHeatPasswords, applyFixes(fixes, limits), onlyIf(cfg.Limits.Merge, merger.Join), limits.pace(nil))
 	}
 	all := chain(split(logins, others), learn)
 	if p.options.KeepURLs {
@@ -48,6 +50,14 @@ func chain(last http.RoundTripper, stages ...stage) http.RoundTripper {
 		last = wrap(last)
 	}
 	return last
+}
+
+// onlyIf is s, or else a stage that does nothing.
+func onlyIf(wanted bool, s stage) stage {
+	if wanted {
+		return s
+	}
+	return func(next http.RoundTripper) http.RoundTripper { return next }
 }
 
 // split parts the requests that check or reset a password from the others.
