@@ -64,7 +64,7 @@ func run(ctx context.Context, out io.Writer, mode config.Mode) (err error) {
 	s.say("cloud    %s  built in; locks an account after %d wrong passwords", cloud.AuthURL(), threshold)
 	s.say("osproxy  %s", proxy.AuthURL())
 	s.say("client   gophercloud, the library inside Terraform's provider")
-	if err := errors.Join(s.stalePassword(ctx), s.burst(ctx)); err != nil {
+	if err := errors.Join(s.stalePassword(ctx), s.burst(ctx), s.merging(ctx)); err != nil {
 		return err
 	}
 	s.say("\nOn your own cloud: osproxy exec -- terraform apply")
