@@ -30,7 +30,7 @@ var (
 func (s *soak) checkCoverage() {
 	for _, event := range [][2]string{
 		{"login", right}, {"stale login", right}, {"password", "changed"}, {"list", right}, {"gzipped list", right},
-		{"create", right}, {"upload", right}, {"download", right}, {"abandoned", "in time"},
+		{"create", right}, {"upload", right}, {"download", right}, {"abandoned", "in time"}, {"port", right}, {"port", "merged"},
 		{"throttled by proxy", right}, {"throttled by proxy", refused}, {"throttled by cloud", right},
 		{"reload", "success"}, {"reload", "failure"}, {"certificate", "swapped"}, {"restart", "keystone"}, {"restart", "services"},
 	} {

@@ -18,7 +18,7 @@ import (
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
-// cloud is the built-in Keystone on one port, and a Nova and a Swift on another.
+// cloud is the built-in Keystone on one port, and a Nova, a Neutron and a Swift on another.
 // It fails the test itself on what no client could see. Its state outlives a restart.
 type cloud struct {
 	*fakecloud.Cloud
@@ -27,6 +27,7 @@ type cloud struct {
 	keystone, services *server
 	users              map[string]harness.User
 	servers            tally // by name: "created" and "throttled"
+	neutron            neutron
 }
 
 func startCloud(t *testing.T) *cloud {
@@ -34,7 +35,7 @@ func startCloud(t *testing.T) *cloud {
 	c := &cloud{t: t, ca: newAuthority(t), users: map[string]harness.User{}}
 	c.keystone = &server{address: harness.FreeAddress(t), certificate: c.ca.issue(t), handler: http.HandlerFunc(c.serveKeystone)}
 	c.Cloud = fakecloud.New(c.keystone.url(), fakecloud.Options{PasswordDelay: 50 * time.Millisecond})
-	for _, name := range []string{"alice", "bob", "greedy", "throttled", "rotating", "forgotten"} {
+	for _, name := range []string{"alice", "bob", "greedy", "throttled", "planner", "rotating", "forgotten"} {
 		c.users[name] = rig.AddUser(c.Cloud, name)
 	}
 	routes := http.NewServeMux()
@@ -45,6 +46,7 @@ func startCloud(t *testing.T) *cloud {
 	c.services = &server{address: harness.FreeAddress(t), certificate: c.ca.issue(t), handler: c.RequireToken(routes)}
 	c.Register(fakecloud.Service{Type: "compute", URL: c.services.url() + "/compute"})
 	c.Register(fakecloud.Service{Type: "object-store", URL: c.services.url() + "/swift/v1"})
+	c.serveNeutron(routes)
 	for _, s := range []*server{c.keystone, c.services} {
 		s.start(t)
 		t.Cleanup(func() { s.stop(0) })

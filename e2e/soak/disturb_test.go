@@ -42,7 +42,9 @@ limits:
   burst: %d
   in_flight: %d
   max_wait: 5s
-  rules: [{name: greedy, match: {user: greedy@Default, service: compute}, rate: 4/s, burst: 2}]
+  rules:
+    - {name: greedy, match: {user: greedy@Default, service: compute}, rate: 4/s, burst: 2}
+    - {name: planner, match: {user: planner@Default, service: network}, rate: 10/s, burst: 2}
 login: {reuse: %s}
 log: {access: true, level: debug}
 `, 100+round, 32<<(round%3), []string{"0", "5s"}[round%2]))

@@ -27,7 +27,7 @@ type job struct {
 
 func (s *soak) jobs() []job {
 	users, tokens := s.cloud.users, map[string]*session{}
-	for _, name := range []string{"alice", "bob", "greedy", "throttled"} {
+	for _, name := range []string{"alice", "bob", "greedy", "throttled", "planner"} {
 		tokens[name] = &session{user: users[name]}
 		if s.renew(s.clients[0], tokens[name]); s.t.Failed() {
 			s.t.FailNow()
@@ -54,6 +54,7 @@ func (s *soak) jobs() []job {
 		job{10 * time.Second, s.rotation(users["rotating"])},
 		job{5 * time.Second, func(c rig.Client) { s.burst(c, tokens["greedy"]) }},
 		job{5 * time.Second, func(c rig.Client) { s.create(c, tokens["throttled"], "throttled by cloud", "?throttle") }},
+		job{time.Second, func(c rig.Client) { s.plan(c, tokens["planner"]) }},
 		job{time.Second, func(c rig.Client) { c.Transport.CloseIdleConnections() }},
 	)
 }
