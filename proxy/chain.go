@@ -30,7 +30,7 @@ func (p *Proxy) newChain(cfg *config.Config, transport http.RoundTripper) http.R
 	} else {
 		cloud = chain(cloud, limits.retry, limits.adaptRate, limits.limitConcurrency, merger.Seal)
 		logins = chain(cloud, guard.refuseUnreadable, limits.pace(guard.noteRefused), guard.answer)
-		others = chain(cloud, refuseHeatPasswords, applyFixes(fixes, limits), onlyIf(cfg.Limits.Merge, merger.Join), limits.pace(nil))
+		others = chain(cloud, refuseHeatPasswords, fixes.Stage(limits.sleep), onlyIf(cfg.Limits.Merge, merger.Join), limits.pace(nil))
 	}
 	all := chain(split(logins, others), learn)
 	if p.options.KeepURLs {
