@@ -161,6 +161,3 @@ func (s *Server) CAFile() string { return s.certs.CAFile() }
 
 // BundleFile holds every root that a client needs, the system's included.
 func (s *Server) BundleFile() string { return s.certs.BundleFile() }
-
-// Summary counts what the proxy has done.
-func (s *Server) Summary() proxy.Summary { return s.proxy.Summary() }

@@ -78,7 +78,7 @@ func TestBusyClientsLoseNoPostWhenAReplicaStops(t *testing.T) {
 			awaitMore(t, sent, 10)
 			check(t, leaving.stop())
 			awaitMore(t, sent, 50)
-			if staying.Summary().Requests == 0 {
+			if !staying.hasMetric(`osproxy_requests_total{code="200",method="POST",service="echo"}`) {
 				t.Error("no request moved to the other replica")
 			}
 		})
