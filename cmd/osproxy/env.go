@@ -19,20 +19,26 @@ func envCommand() *cobra.Command {
 		Use:   "env",
 		Short: "Print the settings that point a client at the proxy",
 		Long: `Print the settings that point a client at a proxy that runs with the same flags
-or config file. Nothing is written, and no secret is printed.`,
+or config file. No secret is printed.
+
+For a team's gateway, give its URL and the fingerprint in its log: env then
+fetches the gateway's CA, and keeps it in the state folder.`,
 		Example: `  eval "$(osproxy env)"
   osproxy env --format fish | source
   osproxy env --format powershell | Out-String | Invoke-Expression
   OS_CLOUD=prod osproxy env --format clouds.yaml
+  eval "$(osproxy env --public-url https://osproxy.example.com:5443 --ca-fingerprint sha256:HEX)"
   osproxy env --format cloud.conf --public-url https://osproxy.example.com --cacert /etc/ssl/osproxy.pem`,
 		Args: cobra.NoArgs,
 	}
 	format := cmd.Flags().String("format", "sh", "`name` of the output: "+strings.Join(exports.Formats(), ", "))
 	caFile := cmd.Flags().String("cacert", "", "the CA `file` as the client sees it; empty for none (default: the proxy's bundle)")
+	fingerprint := cmd.Flags().String("ca-fingerprint", "", "fetch the proxy's CA, which must have this SHA-256 `digest`")
+	cmd.MarkFlagsMutuallyExclusive("cacert", "ca-fingerprint")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(exports.Formats(), cobra.ShellCompDirectiveNoFileComp))
 	source := config.Bind(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := source.Load(withoutCloud)
+		cfg, err := source.LoadWithoutCloud(os.Getenv)
 		if err != nil {
 			return err
 		}
@@ -40,13 +46,18 @@ or config file. Nothing is written, and no secret is printed.`,
 		switch {
 		case cmd.Flags().Changed("cacert"):
 			target.CAFile = *caFile
+		case cmd.Flags().Changed("ca-fingerprint"):
+			target.CAFile, err = exports.FetchBundle(cmd.Context(), target.AuthURL, *fingerprint, cfg.StateDir)
+			if err != nil {
+				return fmt.Errorf("--ca-fingerprint: %w", err)
+			}
 		case !cfg.TLS.Off:
 			target.CAFile = cmp.Or(cfg.TLS.BundleFile, pki.BundleFile(cfg.StateDir))
 			if _, err := os.Stat(target.CAFile); err != nil {
-				_, _ = fmt.Fprintf(cmd.ErrOrStderr(), "osproxy: warning: %s does not exist until `osproxy serve` has run; for a proxy elsewhere, pass --cacert\n", target.CAFile)
+				_, _ = fmt.Fprintf(cmd.ErrOrStderr(), "osproxy: warning: %s does not exist until `osproxy serve` has run; for a proxy elsewhere, pass --ca-fingerprint or --cacert\n", target.CAFile)
 			}
 		}
-		text, err := target.Render(*format, os.Getenv)
+		text, err := target.Render(*format)
 		if err != nil {
 			return err
 		}
@@ -57,16 +68,4 @@ or config file. Nothing is written, and no secret is printed.`,
 		return err
 	}
 	return cmd
-}
-
-// withoutCloud is os.Getenv for settings in which the cloud plays no part. The
-// shell may name none, or hold the exports of an earlier run.
-func withoutCloud(name string) string {
-	switch name {
-	case "OS_CLOUD":
-		return ""
-	case "OS_AUTH_URL":
-		return "https://cloud.invalid"
-	}
-	return os.Getenv(name)
 }

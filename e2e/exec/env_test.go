@@ -53,6 +53,17 @@ func TestEnvIsUsable(t *testing.T) {
 		wantText(t, harness.Run(t, s.env, "openstack", "token", "issue").OK(t), user.ID)
 	})
 
+	// An old openrc names a tenant in place of a project.
+	usesProxy("clouds.yaml from a tenant", func(t *testing.T) {
+		old := withVariables(t, user).with("OS_PROJECT_NAME=", "OS_TENANT_NAME="+user.Project, "OS_INTERFACE=public")
+		entry := old.osproxy(t, append(flags, "--format=clouds.yaml", "--cacert="+old.write(t, "ca.pem", harness.ReadFile(t, bundle)))...).OK(t)
+		s := newShell(t, harness.BareEnv(t)).with("OS_CLOUD=osproxy")
+		s.write(t, ".config/openstack/clouds.yaml", entry)
+		s.write(t, ".config/openstack/secure.yaml", "clouds: {osproxy: {auth: {password: "+user.Password+"}}}")
+		wantText(t, entry, "interface: public")
+		wantText(t, harness.Run(t, s.env, "openstack", "token", "issue").OK(t), user.ID, "project_id")
+	})
+
 	usesProxy("terraform", func(t *testing.T) {
 		tofu := lab.As(user).Tofu(t, harness.Provider3, `data "openstack_networking_network_v2" "public" { name = "public" }`)
 		harness.Check(t, os.WriteFile(filepath.Join(tofu.Dir, "provider.tf"), []byte(s.osproxy(t, append(flags, "--format=terraform")...).OK(t)), 0o600))

@@ -16,14 +16,14 @@ func TestBuiltInCA(t *testing.T) {
 	proxy, user := lab.StartProxy(t, "--tls-name=proxy.example.test"), lab.NewUser(t)
 	leaf := served(t, proxy)
 	for _, name := range [][]string{{"-verify_hostname", "proxy.example.test"}, {"-verify_hostname", "localhost"}, {"-verify_ip", "127.0.0.1"}, {"-verify_ip", "::1"}} {
-		openssl(t, "verify", "-x509_strict", "-check_ss_sig", "-purpose", "sslserver", "-CAfile", proxy.CAFile, name[0], name[1], leaf).OK(t)
+		openssl(t, "verify", "-x509_strict", "-check_ss_sig", "-purpose", "sslserver", "-CAfile", proxy.CAFile, "-untrusted", leaf, name[0], name[1], leaf).OK(t)
 	}
 
 	// Not even its key can vouch for another site.
 	key := filepath.Join(proxy.StateDir, "tls", "ca-key.pem")
 	for _, san := range []string{"DNS:bank.example.test", "IP:192.0.2.1"} {
 		other := request(t, "other", "-CA", key, "-CAkey", key, "-addext", "subjectAltName="+san)
-		openssl(t, "verify", "-CAfile", proxy.CAFile, other.cert()).Fails(t, "permitted subtree violation")
+		openssl(t, "verify", "-CAfile", proxy.CAFile, "-untrusted", key, other.cert()).Fails(t, "permitted subtree violation")
 	}
 
 	bundle := filepath.Join(proxy.StateDir, "bundle.pem")
@@ -48,7 +48,8 @@ func TestRacingProcessesMakeOneCA(t *testing.T) {
 	}
 	for _, proxy := range proxies {
 		proxy.AwaitListener(t, proxy.Listen)
-		openssl(t, "verify", "-x509_strict", "-CAfile", filepath.Join(state, "ca.pem"), served(t, proxy)).OK(t)
+		chain := served(t, proxy)
+		openssl(t, "verify", "-x509_strict", "-CAfile", filepath.Join(state, "ca.pem"), "-untrusted", chain, chain).OK(t)
 	}
 }
 

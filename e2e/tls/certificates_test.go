@@ -48,10 +48,10 @@ func curlLogin(t *testing.T, user harness.User, authURL string, args ...string) 
 	return harness.Run(t, harness.BareEnv(t), "curl", append(args, "-sS", "--fail-with-body", "--json", user.LoginBody(), authURL+"/auth/tokens")...)
 }
 
-// served returns a file with the certificate that the proxy presents.
+// served returns a file with the chain that the proxy presents.
 func served(t *testing.T, proxy *harness.Proxy) string {
 	t.Helper()
-	return harness.WriteFile(t, "leaf.pem", openssl(t, "s_client", "-connect", proxy.Listen).OK(t))
+	return harness.WriteFile(t, "leaf.pem", openssl(t, "s_client", "-showcerts", "-connect", proxy.Listen).OK(t))
 }
 
 func symlink(t *testing.T, target pair, link string) {

@@ -1,13 +1,9 @@
 package exports
 
 import (
-	"cmp"
 	"fmt"
+	"os"
 	"strings"
-
-	"gopkg.in/yaml.v3"
-
-	"github.com/osproxy/osproxy/internal/core/clouds"
 )
 
 // Formats lists what Render can write.
@@ -16,17 +12,17 @@ func Formats() []string {
 }
 
 // Render writes the target in a format. It prints no secret, and every value stays text.
-func (t Target) Render(format string, getenv func(string) string) (string, error) {
+func (t Target) Render(format string) (string, error) {
 	switch strings.ToLower(strings.TrimSpace(format)) {
 	case "sh", "bash", "zsh":
-		return Shell(t.Variables(getenv)...), nil
+		return Shell(t.Variables(os.Getenv)...), nil
 	case "fish":
-		return lines("set -gx %s '%s';\n", t.Variables(getenv), `\`, `\\`, `'`, `\'`), nil
+		return lines("set -gx %s '%s';\n", t.Variables(os.Getenv), `\`, `\\`, `'`, `\'`), nil
 	case "powershell", "pwsh":
 		// PowerShell also ends a string at a typographic quote.
-		return lines("$env:%s = '%s'\n", t.Variables(getenv), `'`, `''`, "‘", "‘‘", "’", "’’", "‚", "‚‚", "‛", "‛‛"), nil
+		return lines("$env:%s = '%s'\n", t.Variables(os.Getenv), `'`, `''`, "‘", "‘‘", "’", "’’", "‚", "‚‚", "‛", "‛‛"), nil
 	case "clouds.yaml":
-		return t.cloudsYAML(getenv)
+		return t.cloudsYAML()
 	case "cloud.conf":
 		settings := []Variable{{"auth-url", t.AuthURL}, {"ca-file", t.CAFile}}
 		return "[Global]\n" + lines("%s = \"%s\"\n", settings, `\`, `\\`, `"`, `\"`, "\n", `\n`), nil
@@ -50,25 +46,4 @@ func lines(layout string, settings []Variable, escapes ...string) string {
 		}
 	}
 	return text.String()
-}
-
-// cloudsYAML keeps the current cloud's name, so that its entry in secure.yaml still applies.
-func (t Target) cloudsYAML(getenv func(string) string) (string, error) {
-	cloud, err := clouds.Current(getenv)
-	if err != nil {
-		return "", err
-	}
-	type entry struct {
-		AuthType string            `yaml:"auth_type,omitempty"`
-		Auth     map[string]string `yaml:"auth"`
-		Region   string            `yaml:"region_name,omitempty"`
-		CACert   string            `yaml:"cacert,omitempty"`
-	}
-	auth := cloud.Identity()
-	auth["auth_url"] = t.AuthURL
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	err = encoder.Encode(map[string]map[string]entry{"clouds": {cmp.Or(cloud.Name, "osproxy"): {cloud.AuthType(), auth, cloud.Region, t.CAFile}}})
-	return text.String(), err
 }
