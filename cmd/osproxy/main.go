@@ -53,6 +53,7 @@ func rootCommand() *cobra.Command {
 		execCommand(), watchdogCommand(),
 		envCommand(),
 		doctorCommand(),
+		trustCommand(),
 		demoCommand(),
 		statusCommand(),
 		releaseCommand(),

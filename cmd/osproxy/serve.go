@@ -92,8 +92,5 @@ func serve(ctx context.Context, load func() (*config.Config, error), stdout, std
 }
 
 func printExports(w io.Writer, srv *server.Server) {
-	_, _ = fmt.Fprint(w, exports.Shell(
-		exports.Variable{Name: "OS_AUTH_URL", Value: srv.AuthURL()},
-		exports.Variable{Name: "OS_CACERT", Value: srv.BundleFile()},
-	))
+	_, _ = fmt.Fprint(w, exports.Target{AuthURL: srv.AuthURL(), CAFile: srv.BundleFile()}.Brief())
 }

@@ -2,13 +2,12 @@
 package exports
 
 import (
+	"fmt"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 )
-
-// Variable is one environment variable.
-type Variable struct{ Name, Value string }
 
 // Target is the proxy as a client sees it.
 type Target struct {
@@ -16,29 +15,88 @@ type Target struct {
 	CAFile  string // empty if the client needs none
 }
 
-// Variables returns what a client's environment needs. Each family of clients
-// has its own variable for the CA.
-func (t Target) Variables(getenv func(string) string) []Variable {
-	variables := []Variable{{"OS_AUTH_URL", t.AuthURL}}
-	if t.CAFile != "" {
-		for _, name := range []string{"OS_CACERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"} {
-			variables = append(variables, Variable{name, t.CAFile})
+type setting struct{ name, value string }
+
+// A syntax is how a language writes one setting, so that its value stays text.
+type syntax struct {
+	layout string
+	escape *strings.Replacer
+}
+
+var (
+	sh   = syntax{"export %s='%s'\n", strings.NewReplacer(`'`, `'\''`)}
+	fish = syntax{"set -gx %s '%s';\n", strings.NewReplacer(`\`, `\\`, `'`, `\'`)}
+	// PowerShell also ends a string at a typographic quote.
+	powerShell = syntax{"$env:%s = '%s'\n", strings.NewReplacer(`'`, `''`, "‘", "‘‘", "’", "’’", "‚", "‚‚", "‛", "‛‛")}
+	ini        = syntax{"%s = \"%s\"\n", strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)}
+	hcl        = syntax{"  %-11s = \"%s\"\n", strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "${", "$${", "%{", "%%{")}
+)
+
+// write formats each setting that has a value.
+func (s syntax) write(settings []setting) string {
+	var text strings.Builder
+	for _, setting := range settings {
+		if setting.value != "" {
+			fmt.Fprintf(&text, s.layout, setting.name, s.escape.Replace(setting.value))
 		}
 	}
+	return text.String()
+}
+
+// Formats lists what Render can write.
+func Formats() []string {
+	return []string{"sh", "fish", "powershell", "clouds.yaml", "cloud.conf", "terraform"}
+}
+
+// Render writes the target in a format, for a client in this process's environment. It prints no secret.
+func (t Target) Render(format string) (string, error) {
+	switch strings.ToLower(strings.TrimSpace(format)) {
+	case "sh", "bash", "zsh":
+		return sh.write(t.variables()), nil
+	case "fish":
+		return fish.write(t.variables()), nil
+	case "powershell", "pwsh":
+		return powerShell.write(t.variables()), nil
+	case "clouds.yaml":
+		return t.cloudsYAML()
+	case "cloud.conf":
+		return "[Global]\n" + ini.write([]setting{{"auth-url", t.AuthURL}, {"ca-file", t.CAFile}}), nil
+	case "terraform", "tofu":
+		return "provider \"openstack\" {\n" + hcl.write([]setting{{"auth_url", t.AuthURL}, {"cacert_file", t.CAFile}}) + "}\n", nil
+	}
+	return "", fmt.Errorf("%q is not one of the formats %s", format, strings.Join(Formats(), ", "))
+}
+
+// Brief returns the two exports that most clients need, for sh.
+func (t Target) Brief() string {
+	return sh.write([]setting{{"OS_AUTH_URL", t.AuthURL}, {"OS_CACERT", t.CAFile}})
+}
+
+// variables names the CA once for each family of clients, and NO_PROXY in both of the spellings that they prefer.
+func (t Target) variables() []setting {
+	direct := t.noProxy()
+	return []setting{
+		{"OS_AUTH_URL", t.AuthURL},
+		{"OS_CACERT", t.CAFile}, {"REQUESTS_CA_BUNDLE", t.CAFile}, {"SSL_CERT_FILE", t.CAFile},
+		{"NO_PROXY", direct}, {"no_proxy", direct},
+	}
+}
+
+// noProxy adds the proxy's host to NO_PROXY. It is empty if that should stay as it is.
+func (t Target) noProxy() string {
 	proxy, err := url.Parse(t.AuthURL)
 	if err != nil {
-		return variables
+		return ""
 	}
-	// Clients differ in which spelling they prefer, so both get the same list.
-	var direct []string
-	for host := range strings.SplitSeq(getenv("NO_PROXY")+","+getenv("no_proxy")+","+proxy.Hostname(), ",") {
-		if host = strings.TrimSpace(host); host != "" && !slices.Contains(direct, host) {
-			direct = append(direct, host)
+	var hosts []string
+	for host := range strings.SplitSeq(os.Getenv("NO_PROXY")+","+os.Getenv("no_proxy")+","+proxy.Hostname(), ",") {
+		host = strings.TrimSpace(host)
+		if host == "*" { // which most clients honour only alone
+			return ""
+		}
+		if host != "" && !slices.Contains(hosts, host) {
+			hosts = append(hosts, host)
 		}
 	}
-	if slices.Contains(direct, "*") { // which most clients only honour alone
-		return variables
-	}
-	list := strings.Join(direct, ",")
-	return append(variables, Variable{"NO_PROXY", list}, Variable{"no_proxy", list})
+	return strings.Join(hosts, ",")
 }

@@ -52,8 +52,9 @@ func TestRender(t *testing.T) {
 }
 
 func TestNothingNeedlessIsSet(t *testing.T) {
-	got := Target{AuthURL: "http://127.0.0.1:5443/v3"}.Variables(func(string) string { return "*" })
-	if len(got) != 1 || got[0].Name != "OS_AUTH_URL" {
-		t.Errorf("with no CA and NO_PROXY=*, got %v", got)
+	shell(t, "NO_PROXY=*")
+	got, err := Target{AuthURL: "http://127.0.0.1:5443/v3"}.Render("sh")
+	if err != nil || got != "export OS_AUTH_URL='http://127.0.0.1:5443/v3'\n" {
+		t.Errorf("with no CA and NO_PROXY=*, got %q, %v", got, err)
 	}
 }

@@ -127,19 +127,3 @@ func (f folder) checkNames(ca *Authority, names []string) error {
 	}
 	return f.unusable("was made for other names, and cannot sign " + strings.Join(outside, ", ") + ": give --tls-cert and --tls-key, or make a new CA")
 }
-
-// Ephemeral returns a server certificate with its key, and the CA that signed it,
-// as PEM. The CA's key is forgotten.
-func Ephemeral(cfg *config.Config) (pair, ca []byte, err error) {
-	issuer, err := NewMemoryAuthority()
-	if err != nil {
-		return nil, nil, err
-	}
-	machine, _ := machineNames(cfg) // its one client uses loopback
-	leaf, err := issuer.Certificate(append(requiredNames(cfg), machine...)...)
-	if err != nil {
-		return nil, nil, err
-	}
-	pair, err = encodePair(leaf)
-	return pair, issuer.PEM(), err
-}
