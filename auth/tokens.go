@@ -10,6 +10,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/cache"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -36,7 +37,7 @@ var (
 // Tokens knows whose each token is. That decides who pays for a request, never who may make it.
 type Tokens struct {
 	// Made-up tokens have a cache of their own, so they cannot push out real ones.
-	valid, lookedUp *otter.Cache[tokenKey, *tokenEntry]
+	valid, lookedUp cache.Cache[tokenKey, *tokenEntry]
 	metrics         *metrics.Metrics
 }
 
@@ -52,8 +53,8 @@ type tokenEntry struct {
 // NewTokens returns an empty Tokens.
 func NewTokens(m *metrics.Metrics) *Tokens {
 	return &Tokens{
-		valid:    otter.Must(&otter.Options[tokenKey, *tokenEntry]{MaximumSize: maxTokens}),
-		lookedUp: otter.Must(&otter.Options[tokenKey, *tokenEntry]{MaximumSize: maxUnknownTokens}),
+		valid:    cache.New(&otter.Options[tokenKey, *tokenEntry]{MaximumSize: maxTokens}),
+		lookedUp: cache.New(&otter.Options[tokenKey, *tokenEntry]{MaximumSize: maxUnknownTokens}),
 		metrics:  m,
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/cache"
 	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/internal/core/links"
 )
@@ -55,7 +56,7 @@ const maxRewrittenCatalogBytes = 2 << 20
 // rewrittenCatalogs keeps the catalogs that were last sent to clients.
 type rewrittenCatalogs struct {
 	catalogs *catalogs
-	cache    *otter.Cache[rewriting, []byte]
+	byInput  cache.Cache[rewriting, []byte]
 }
 
 // rewriting is all that a rewritten catalog depends on.
@@ -66,7 +67,7 @@ type rewriting struct {
 }
 
 func newRewrittenCatalogs(catalogs *catalogs) *rewrittenCatalogs {
-	return &rewrittenCatalogs{catalogs: catalogs, cache: otter.Must(&otter.Options[rewriting, []byte]{
+	return &rewrittenCatalogs{catalogs: catalogs, byInput: cache.New(&otter.Options[rewriting, []byte]{
 		MaximumWeight: maxRewrittenCatalogBytes,
 		Weigher: func(key rewriting, text []byte) uint32 {
 			const entrySize = 1 << 10 // generous, since an entry may keep an old table alive
@@ -84,7 +85,7 @@ func (r *rewrittenCatalogs) appendToken(dst, body []byte, rewriter *links.Rewrit
 	}
 	dst, _ = rewriter.Append(dst, before, true)
 	key := rewriting{catalogSum: r.catalogs.Sum(array), proxyURL: mapper.request.ProxyURL, table: mapper.table}
-	text, isKept := r.cache.GetIfPresent(key)
+	text, isKept := r.byInput.GetIfPresent(key)
 	switch {
 	case !rewriter.AtCatalog():
 		dst, _ = rewriter.Append(dst, array, true)
@@ -93,7 +94,7 @@ func (r *rewrittenCatalogs) appendToken(dst, body []byte, rewriter *links.Rewrit
 	default:
 		start := len(dst)
 		dst, _ = rewriter.Append(dst, array, true)
-		r.cache.Set(key, bytes.Clone(dst[start:]))
+		r.byInput.Set(key, bytes.Clone(dst[start:]))
 	}
 	dst, _ = rewriter.Append(dst, after, true)
 	return dst

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/maypok86/otter/v2"
 
+	"github.com/osproxy/osproxy/internal/core/cache"
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/store"
 )
@@ -39,7 +40,7 @@ type Directory struct {
 	keystone Endpoint
 	table    atomic.Pointer[Table]
 	seed     maphash.Seed
-	readAt   *otter.Cache[uint64, time.Time] // by a catalog's Sum
+	readAt   cache.Cache[uint64, time.Time] // by a catalog's Sum
 
 	mu       sync.Mutex
 	upstream config.Upstream
@@ -70,7 +71,7 @@ func NewDirectory(upstream config.Upstream, st store.Store) (*Directory, error) 
 		store:    st,
 		keystone: Endpoint{Type: Identity, Name: "keystone", Origin: origin.ID(), Root: root, Version: "/v3"},
 		seed:     maphash.MakeSeed(),
-		readAt:   otter.Must(&otter.Options[uint64, time.Time]{MaximumSize: maxCatalogs}),
+		readAt:   cache.New(&otter.Options[uint64, time.Time]{MaximumSize: maxCatalogs}),
 		seen:     map[Endpoint]time.Time{},
 	}
 	d.Configure(upstream)

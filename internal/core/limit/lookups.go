@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
+
+	"github.com/osproxy/osproxy/internal/core/cache"
 	"golang.org/x/time/rate"
 )
 
@@ -32,7 +34,7 @@ var (
 // LookupLimiter keeps unknown tokens from flooding Keystone. Each address has
 // an allowance of its own, so its invalid tokens cost no other address a lookup.
 type LookupLimiter struct {
-	addresses *otter.Cache[string, *Lookups]
+	addresses cache.Cache[string, *Lookups]
 }
 
 // Lookups is one address's lookups.
@@ -46,7 +48,7 @@ type Lookups struct {
 
 // NewLookupLimiter returns a limiter in which every address has its full allowance.
 func NewLookupLimiter() *LookupLimiter {
-	return &LookupLimiter{otter.Must(&otter.Options[string, *Lookups]{MaximumSize: maxLookupAddresses})}
+	return &LookupLimiter{cache.New(&otter.Options[string, *Lookups]{MaximumSize: maxLookupAddresses})}
 }
 
 // Of returns an address's lookups.
