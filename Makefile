@@ -26,3 +26,8 @@ bench:
 .PHONY: soak
 soak:
 	go test -tags e2e,soak -count=1 -timeout 0 -v ./e2e/soak
+
+# A sample of the Terraform provider's own acceptance tests, directly and in both modes.
+.PHONY: provider
+provider:
+	e2e/lab/lab install && e2e/lab/lab with go test -tags e2e,provider -count=1 -parallel 4 -timeout 30m -v -run TestProviderSuite ./e2e/acceptance
