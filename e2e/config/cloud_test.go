@@ -39,7 +39,7 @@ func TestServeAndDoctorPresentTheCloudsCertificate(t *testing.T) {
 func TestAMisspeltServiceIsReported(t *testing.T) {
 	t.Parallel()
 	lab := harness.FindLab(t)
-	proxy := lab.StartProxy(t, harness.YAML(t, "limits: {rules: [{rate: 1/s, match: {service: [netwrok, vpc, neutron]}}]}"))
+	proxy := lab.StartProxy(t, harness.YAML(t, "limits: {rules: [{rate: 1/s, match: {service: [nettwork, vpc, neutron]}}]}"))
 	harness.Eventually(t, "a warning", func() bool { return strings.Contains(proxy.Stderr(t), "did you mean network?") })
 
 	proxy.Environ = lab.As(lab.NewUser(t)).Env(t)

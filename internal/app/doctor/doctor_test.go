@@ -82,8 +82,8 @@ func TestRun(t *testing.T) {
 	run(false, false, "ok    login", "network public", "FAIL  dns [2J public", "502 Bad Gateway")
 	run(true, true, "a built-in CA will be made") // so serve may still choose its names
 
-	cfg.Limits.Rules = []config.Rule{{Name: "slow", Exempt: true, Match: config.Match{Service: []string{"netwrok", "vpc"}}}}
-	run(true, true, `warn  config: the rule slow names the service "netwrok": did you mean network?`)
+	cfg.Limits.Rules = []config.Rule{{Name: "slow", Exempt: true, Match: config.Match{Service: []string{"nettwork", "vpc"}}}}
+	run(true, true, `warn  config: the rule slow names the service "nettwork": did you mean network?`)
 	run(false, false, `warn  catalog: the rule slow names the service "vpc", which the catalog lacks`)
 
 	logins := cloud.Logins()

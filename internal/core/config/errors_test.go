@@ -112,7 +112,7 @@ func TestOversizedFilesAreRefused(t *testing.T) {
 
 func TestAMisspeltServiceIsOnlyAWarning(t *testing.T) {
 	for name, meant := range map[string]string{
-		"netwrok": "network", "Networks": "network", "nuetron": "neutron", "volumes": "volume",
+		"nettwork": "network", "Networks": "network", "nuetron": "neutron", "volumes": "volume",
 		"network": "", "volumev2": "", "vpc": "", "evs": "", "ccev2.0": "", "s3": "", "dns": "", "rax:cdn": "",
 	} {
 		warnings := file(fmt.Sprintf("{upstream.bypass: %q, limits.rules: {rate: 1/s, match.service: %[1]q}}", name)).load(t).Warnings()

@@ -22,7 +22,7 @@ func (d *draft) decode(text []byte) error {
 	// Text copied from a web page has no-break spaces where YAML needs plain ones.
 	root, err := textfile.ParseYAML(bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" ")))
 	if err != nil {
-		return fmt.Errorf("%s: %.200s", d.path, err)
+		return fmt.Errorf("%s: %w", d.path, err)
 	}
 	return d.section(root, d.keys(), "")
 }

@@ -56,7 +56,7 @@ func syntaxError(err error, text []byte) error {
 	case bytes.Contains(text, []byte("\n\t")):
 		message += " (indent with spaces, not tabs)"
 	}
-	return errors.New(message)
+	return fmt.Errorf("%.200s", message)
 }
 
 // An expander copies nodes until it has no room left.
