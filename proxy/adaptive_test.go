@@ -80,7 +80,7 @@ func TestTheCloudsRateIsReachedWithinTenSeconds(t *testing.T) {
 		"fixed window":         func(n int) throttle.Limit { return throttle.FixedWindow(n, time.Second) },
 		"sliding window":       func(n int) throttle.Limit { return throttle.SlidingWindow(n, time.Second) },
 	} {
-		for _, rate := range []int{5, 20} {
+		for _, rate := range []int{5, 20, 100} {
 			for _, retryAfter := range []string{"", "1"} {
 				name := fmt.Sprintf("%s of %d/s, Retry-After %q", kind, rate, retryAfter)
 				synctest.Test(t, func(t *testing.T) {
@@ -113,7 +113,7 @@ func TestMethodsThatShareALimitFillItTogether(t *testing.T) {
 				t.Errorf("%s got %d", method, status)
 			}
 		})
-		if accepted, throttled := perSecond(cloud.accepted, 10, 30), perSecond(cloud.throttled, 10, 30); accepted < 16 || throttled > accepted {
+		if accepted, throttled := perSecond(cloud.accepted, 10, 30), perSecond(cloud.throttled, 10, 30); accepted < 16 || throttled > accepted/2 {
 			t.Errorf("%.1f a second are accepted, and %.1f throttled", accepted, throttled)
 		}
 	})

@@ -127,7 +127,7 @@ func (a *AdaptiveLimiter) Record(d *request.Description, attempt Attempt, resp *
 		return true
 	}
 	f.requestDelays[d.Trace] = now.Add(min(delay, max(time.Until(d.Deadline), 0)))
-	f.throttle(now, attempt.sent)
+	f.throttle(now, attempt.sent, a.throttlesAnotherMethod(key))
 	f.serve()
 	return true
 }
@@ -176,6 +176,17 @@ func (a *AdaptiveLimiter) findOrAdd(key flowKey) *flow {
 	a.flows[key] = f
 	a.active.Store(true)
 	return f
+}
+
+func (a *AdaptiveLimiter) throttlesAnotherMethod(key flowKey) bool {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		other := key
+		other.method = method
+		if other != key && a.flows[other] != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (a *AdaptiveLimiter) waitOutDelay(ctx context.Context, d *request.Description, f *flow) error {

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Rates are in requests a second.
+// Rates are in requests a second. The values come from simulated buckets, windows and random throttling.
 const (
 	firstRate  = 4.0
 	lowestRate = 0.5
@@ -16,18 +16,22 @@ const (
 	firstRelief  = 0.25
 	maxRelief    = 2.25
 
-	// searchCut is the least share of its rate that a search ends with.
-	searchCut = 0.7
 	// margin is how far below the cloud's likely rate a cut aims.
 	margin = 0.93
+	// No cut goes below these shares: of the rate that ended a search, of any
+	// other rate, and of what the cloud has accepted on average.
+	searchFloor, cutFloor, averageFloor = 0.7, 0.5, 0.85
+	// settleTime lets the cloud's window lose the requests from before a cut.
+	settleTime = 300 * time.Millisecond
 	// After a cut the rate grows by this share, times the square of the seconds since.
 	growth = 0.015
-	// floor is the share of the accepted average that no cut goes below.
-	floor = 0.85
-	// maxUselessCuts show that the throttling does not depend on the rate.
-	maxUselessCuts = 3
 
-	// averageOver is the time constant of the accepted average, in seconds.
+	// A cut is early if the last lasted no more than so many seconds, or so many requests.
+	earlySeconds, earlyRequests = 1, 6
+	// maxEarlyCuts show that the throttling does not depend on the rate.
+	maxEarlyCuts = 4
+
+	// averageOver is the time constant of the averages, in seconds.
 	averageOver = 5.0
 	// maxProbeInterval spaces the requests while the cloud throttles every one.
 	maxProbeInterval = time.Second
@@ -50,17 +54,15 @@ type estimate struct {
 	phase phase
 	rate  float64
 
-	pressure, relief float64
-	average          movingAverage
+	pressure, relief                  float64
+	acceptedAverage, throttledAverage movingAverage
 
 	// The rate was last set at cutAt, to cutTo. Answers to earlier requests say nothing of it.
 	cutAt time.Time
 	cutTo float64
 	// accepted counts the requests since then, and heldFor the seconds for which the rate has held them.
 	accepted, heldFor float64
-	// proven is the best rate that the cloud has lately accepted between two cuts.
-	proven      float64
-	uselessCuts int
+	earlyCuts         float64
 
 	// The cloud has throttled everything that was sent from closedAt on, for closedFor.
 	closedAt  time.Time
@@ -69,7 +71,8 @@ type estimate struct {
 
 // newEstimate sets no limit yet.
 func newEstimate(now time.Time) estimate {
-	return estimate{relief: firstRelief, average: movingAverage{began: now, at: now}}
+	empty := movingAverage{began: now, at: now}
+	return estimate{relief: firstRelief, acceptedAverage: empty, throttledAverage: empty}
 }
 
 // interval is the least time between two requests.
@@ -77,14 +80,13 @@ func (e *estimate) interval() time.Duration {
 	if e.phase == unlimited {
 		return 0
 	}
-	probe := min(e.closedFor/2, maxProbeInterval)
-	return max(time.Duration(float64(time.Second)/e.rate), probe)
+	return max(time.Duration(float64(time.Second)/e.rate), min(e.closedFor, maxProbeInterval))
 }
 
 // accept notes an answer that is not throttling. The rate grows only while it holds requests.
 func (e *estimate) accept(now, sent time.Time, held bool) {
 	e.pressure = max(0, e.pressure-e.relief)
-	e.average.add(now)
+	e.acceptedAverage.add(now)
 	if sent.After(e.closedAt) {
 		e.closedAt, e.closedFor = time.Time{}, 0
 	}
@@ -94,7 +96,7 @@ func (e *estimate) accept(now, sent time.Time, held bool) {
 	e.accepted++
 	switch {
 	case !held:
-	case e.phase == searching:
+	case e.phase == searching && e.pressure < 1:
 		e.rate++
 	case e.phase == tracking:
 		e.heldFor += 1 / max(e.rate, firstRate) // slower at a low rate, where one refusal is a large share
@@ -102,63 +104,67 @@ func (e *estimate) accept(now, sent time.Time, held bool) {
 	}
 }
 
-// throttle notes a throttled answer.
-func (e *estimate) throttle(now, sent time.Time) {
+// throttle notes a throttled answer. shared says that other requests may be drawing on the same limit.
+func (e *estimate) throttle(now, sent time.Time, shared bool) {
+	e.throttledAverage.add(now)
 	if e.closedAt.IsZero() {
 		e.closedAt = sent
 	}
 	e.closedFor = max(e.closedFor, sent.Sub(e.closedAt))
-	if e.phase != unlimited && (sent.Before(e.cutAt) || e.accepted == 0) {
-		return // the last cut has not had its effect yet
-	}
-	e.pressure++
-	average := e.average.rate(now)
+	// Until the cloud accepts a request at the new rate, it is still refusing the old one.
+	newRateTried := e.accepted > 0 && sent.After(e.cutAt)
+	// Chance alone brings longer runs where answers are many, or often throttled.
+	average := e.acceptedAverage.rate(now)
+	high := highPressure * math.Sqrt(e.relief/firstRelief)
 	switch {
-	case e.phase == tracking:
-		e.cut(now, sent)
-	case e.pressure < highPressure+average/10: // among many answers, chance alone brings longer runs
 	case e.phase == unlimited:
-		e.set(now, searching, max(firstRate, average))
-	default:
-		e.set(now, tracking, max(e.likelyRate(sent), searchCut*e.rate))
+		e.pressure++
+		if e.pressure >= high+average/10 {
+			e.set(now, searching, max(firstRate, average))
+		}
+	case e.phase == searching && newRateTried:
+		e.pressure++
+		if e.pressure >= high+average/30 {
+			e.set(now, tracking, max(e.likelyRate(sent), searchFloor*e.rate))
+		}
+	case e.phase == tracking && newRateTried && sent.Sub(e.cutAt) >= settleTime:
+		e.cut(now, sent, shared)
 	}
 }
 
 // cut lowers the rate, or lifts it if lowering has not helped.
-func (e *estimate) cut(now, sent time.Time) {
-	rate := max(e.likelyRate(sent), e.rate/2)
-	lowest := max(floor*e.average.rate(now), lowestRate)
-	switch {
-	case rate <= lowest, e.rate < floor*e.proven:
-		e.uselessCuts++
-	case e.heldFor > 1:
-		e.uselessCuts = 0
+func (e *estimate) cut(now, sent time.Time, shared bool) {
+	if e.heldFor <= earlySeconds || e.accepted <= earlyRequests {
+		e.earlyCuts++
+	} else {
+		e.earlyCuts = max(0, e.earlyCuts-0.5)
 	}
-	if e.uselessCuts < maxUselessCuts {
-		e.proven = max(margin*e.proven, e.acceptedRate(sent))
-		e.set(now, tracking, max(rate, lowest))
+	average := e.acceptedAverage.rate(now)
+	enough := float64(maxEarlyCuts)
+	if shared {
+		enough *= 3 // the others' requests make a true limit look like chance
+	}
+	if e.earlyCuts < enough {
+		e.set(now, tracking, max(e.likelyRate(sent), cutFloor*e.rate, averageFloor*average, lowestRate))
 		return
 	}
-	// If the cloud has lowered its limit instead, the pressure will soon show that.
-	e.proven, e.uselessCuts = 0, 0
-	e.relief = min(3*e.relief, maxRelief)
+	// Put up with several times this much throttling. If the cloud has
+	// lowered its limit instead, the pressure will soon show that.
+	throttledPerAccepted := e.throttledAverage.rate(now) / average
+	e.relief = min(max(5*throttledPerAccepted, firstRelief), maxRelief)
+	e.earlyCuts = 0
 	e.set(now, unlimited, 0)
 }
 
-// likelyRate lies between the rate that the cloud has accepted, and the one that it has now throttled.
+// likelyRate lies between the rate that the cloud has accepted since the last cut, and the one that it has now throttled.
 func (e *estimate) likelyRate(throttled time.Time) float64 {
-	return margin * math.Sqrt(e.acceptedRate(throttled)*e.rate)
-}
-
-// acceptedRate is for the time since the last cut.
-func (e *estimate) acceptedRate(until time.Time) float64 {
-	return min(e.accepted/until.Sub(e.cutAt).Seconds(), e.rate)
+	accepted := min(e.accepted/throttled.Sub(e.cutAt).Seconds(), e.rate)
+	return margin * math.Sqrt(accepted*e.rate)
 }
 
 func (e *estimate) set(now time.Time, next phase, rate float64) {
-	e.phase = next
-	e.rate = rate
-	e.cutAt, e.cutTo = now, e.rate
+	e.phase, e.rate = next, rate
+	e.cutAt, e.cutTo = now, rate
 	e.pressure, e.accepted, e.heldFor = 0, 0, 0
 }
 
