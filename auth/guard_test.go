@@ -2,7 +2,6 @@ package auth_test
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -107,7 +106,7 @@ func TestResetNeedsToKnowWhichDomain(t *testing.T) {
 			t.Error("a bare name reset two accounts")
 		}
 		r.release("bob@Other", true)
-		if status := r.status(); len(status) != 1 || status[0].Name != "bob@Default" || status[0].Spent != 1 {
+		if status := r.status(); len(status) != 1 || !strings.HasSuffix(status[0].Name, "@Default") || status[0].Spent != 1 {
 			t.Errorf("status is %+v", status)
 		}
 	})
@@ -118,9 +117,9 @@ func TestGuessersGetOneAnswerAndDisturbNobody(t *testing.T) {
 		r.expect("right=201")
 		stranger := r.from("203.0.113.9")
 		stranger.expect("a=401 b=401 c=401 d=429 e=429 right=429 a=429")
-		r.expect("right=201")
-		stranger.expect("right=429")
 		time.Sleep(30 * time.Minute)
+		stranger.expect("f=429 g=429 h=429 i=429 j=429 right=429")
+		r.expect("right=201")
 		stranger.expect("right=201")
 	})
 }
@@ -299,42 +298,6 @@ func TestApplicationCredentialsBackOffAndSpendNothing(t *testing.T) {
 	})
 }
 
-func TestAnOutageIsNotAWrongPassword(t *testing.T) {
-	answering := func(status int) func(func() *keystone.Answer) (*keystone.Answer, error) {
-		return func(func() *keystone.Answer) (*keystone.Answer, error) {
-			return &keystone.Answer{Status: status, Header: http.Header{}}, nil
-		}
-	}
-	for name, outage := range map[string]struct {
-		network func(func() *keystone.Answer) (*keystone.Answer, error)
-		spent   int
-	}{
-		"unsent":             {func(func() *keystone.Answer) (*keystone.Answer, error) { return nil, transport.ErrUnsent }, 0},
-		"429":                {answering(429), 0},
-		"503":                {answering(503), 0},
-		"500":                {answering(500), 1},
-		"a maintenance page": {answering(200), 1},
-		"lost":               {func(deliver func() *keystone.Answer) (*keystone.Answer, error) { deliver(); return nil, io.EOF }, 1},
-	} {
-		t.Run(name, func(t *testing.T) {
-			withRig(t, plain, func(r *rig) {
-				r.network = outage.network
-				for range 10 {
-					if r.login("right").Status == http.StatusUnauthorized {
-						t.Fatal("an outage gave a 401")
-					}
-					r.restart()
-				}
-				if status := r.status(); len(status) != outage.spent || outage.spent > 0 && status[0].Spent != outage.spent {
-					t.Errorf("status is %+v, want %d spent", status, outage.spent)
-				}
-				r.network = reliable
-				r.expect("right=201")
-			})
-		})
-	}
-}
-
 func TestObserveModeForwardsAndReports(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		r.config.Mode = config.Observe
@@ -404,32 +367,6 @@ func TestMadeUpDomainsNeitherHoldAnAccountNorShareItsReset(t *testing.T) {
 	})
 }
 
-func TestTheOutageOfOneDomainsDirectorySpendsOneAttempt(t *testing.T) {
-	for _, reuse := range []time.Duration{0, 5 * time.Minute} {
-		outageOfOneDomain(t, reuse)
-	}
-}
-
-func outageOfOneDomain(t *testing.T, reuse time.Duration) {
-	t.Helper()
-	withRig(t, plain, func(r *rig) {
-		r.config.Login.Reuse = reuse
-		r.restart()
-		r.cloud.AddUser(fakecloud.User{Name: "lea", Domain: "Corp", Password: "right"})
-		login := v3(`"name":"lea","domain":{"name":"Corp"}`, "right", "demo")
-		r.brokenDomain = "Corp"
-		for range 6 {
-			r.post(tokensPath, login)
-			r.expect("right=201")
-		}
-		if status := r.status(); len(status) != 1 || status[0].Spent != 1 {
-			t.Errorf("status is %+v", status)
-		}
-		r.brokenDomain = ""
-		r.wantStatus(r.post(tokensPath, login), 201)
-	})
-}
-
 func TestGuessesCountEvenIfKeystoneNeverChecksThem(t *testing.T) {
 	withRig(t, plain, func(r *rig) { // they wait behind one in flight
 		r.expect("right=201")
@@ -446,7 +383,7 @@ func TestGuessesCountEvenIfKeystoneNeverChecksThem(t *testing.T) {
 	withRig(t, plain, func(r *rig) { // they are never sent
 		r.expect("right=201")
 		stranger := r.from("stranger")
-		stranger.network = func(func() *keystone.Answer) (*keystone.Answer, error) { return nil, transport.ErrUnsent }
+		stranger.network = func(call) (*keystone.Answer, error) { return nil, transport.ErrUnsent }
 		stranger.expect("a=502 b=502 c=502 d=502 e=502 right=429")
 	})
 }

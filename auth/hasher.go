@@ -10,17 +10,21 @@ import (
 
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/crypto/argon2"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/osproxy/osproxy/auth/lockout"
 )
 
 // Argon2id at the lightest in memory of OWASP's settings. They are part of the record format.
 const (
 	argonPasses = 5
-	argonKiB    = 7 << 10
 	argonBytes  = 16
 
 	maxHashesAtOnce = 2
-	maxKnownHashes  = 20_000
 )
+
+// argonKiB is a variable so that tests can hash cheaply.
+var argonKiB uint32 = 7 << 10
 
 // digest stands for secrets within this process.
 type digest [sha256.Size]byte
@@ -28,13 +32,28 @@ type digest [sha256.Size]byte
 type hasher struct {
 	cloud  string
 	secret []byte
-	slots  chan struct{}
-	known  *otter.Cache[digest, Hash]
+	known  *otter.Cache[digest, lockout.Hash]
+
+	// A hash takes a place in its own queue before it may wait for a slot, so
+	// a flood from one address is never more than a few hashes ahead of another's.
+	queues *otter.Cache[hashQueue, *semaphore.Weighted]
+	slots  *semaphore.Weighted
+}
+
+// hashQueue keeps made-up names apart from the accounts behind the same address.
+type hashQueue struct {
+	address   string
+	confirmed bool
 }
 
 func newHasher(cloud string) *hasher {
-	return &hasher{cloud, []byte(rand.Text()), make(chan struct{}, maxHashesAtOnce),
-		otter.Must(&otter.Options[digest, Hash]{MaximumSize: maxKnownHashes})}
+	return &hasher{
+		cloud:  cloud,
+		secret: []byte(rand.Text()),
+		known:  otter.Must(&otter.Options[digest, lockout.Hash]{MaximumSize: maxRemembered}),
+		queues: otter.Must(&otter.Options[hashQueue, *semaphore.Weighted]{MaximumSize: maxRemembered}),
+		slots:  semaphore.NewWeighted(maxHashesAtOnce),
+	}
 }
 
 func (h *hasher) digest(parts ...string) digest {
@@ -47,19 +66,21 @@ func (h *hasher) digest(parts ...string) digest {
 
 // hash is a password as a record stores it. The salt is the cloud and the
 // record's key, so replicas agree on it even after the store has lost everything.
-func (h *hasher) hash(ctx context.Context, key, password string) (Hash, error) {
+func (h *hasher) hash(ctx context.Context, from hashQueue, key, password string) (lockout.Hash, error) {
 	id := h.digest(key, password)
 	if hash, ok := h.known.GetIfPresent(id); ok {
 		return hash, nil
 	}
-	select {
-	case h.slots <- struct{}{}:
-		defer func() { <-h.slots }()
-	case <-ctx.Done():
-		return "", ctx.Err()
+	queue, _ := h.queues.SetIfAbsent(from, semaphore.NewWeighted(maxHashesAtOnce))
+	for _, turn := range []*semaphore.Weighted{queue, h.slots} {
+		if err := turn.Acquire(ctx, 1); err != nil {
+			return "", err
+		}
+		defer turn.Release(1)
 	}
-	return h.known.Get(ctx, id, otter.LoaderFunc[digest, Hash](func(context.Context, digest) (Hash, error) {
+	return h.known.Get(ctx, id, otter.LoaderFunc[digest, lockout.Hash](func(context.Context, digest) (lockout.Hash, error) {
 		salt := []byte("osproxy\x00" + h.cloud + "\x00" + key)
-		return Hash(base64.RawStdEncoding.EncodeToString(argon2.IDKey([]byte(password), salt, argonPasses, argonKiB, 1, argonBytes))), nil
+		hash := argon2.IDKey([]byte(password), salt, argonPasses, argonKiB, 1, argonBytes)
+		return lockout.Hash(base64.RawStdEncoding.EncodeToString(hash)), nil
 	}))
 }

@@ -5,32 +5,57 @@ import (
 	"crypto/rand"
 
 	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/auth/lockout"
 	"github.com/osproxy/osproxy/metrics"
 )
 
-// watch forwards a login whatever the policy says, and reports what it said.
+// Observer forwards every login as it came, and reports what the Guard would have done.
 // Failures are recorded all the same, since Keystone has counted them.
-func (v *visit) watch(ctx context.Context) (*keystone.Answer, error) {
-	try := Try{ID: rand.Text(), Spelling: v.login.Spelling, Scope: v.login.circumstances(), Client: v.login.Client, Probed: true}
-	ruled, _ := v.begin(ctx, &try) // nothing may stop the login
-	if ruled.Verdict == Refuse || ruled.Verdict == NoBudget || ruled.Verdict == TooManyGuesses {
-		v.metrics.WouldRefuse.WithLabelValues(metrics.ReasonLockout).Inc()
-		outcome := metrics.LoginHeld
-		if ruled.Verdict == Refuse {
-			outcome = metrics.LoginRepeated
-		}
-		v.audit.note(v.login, "would be "+outcome)
+type Observer struct{ Guard *Guard }
+
+// Login forwards a login or a password change.
+func (o Observer) Login(ctx context.Context, l *Login, send keystone.Send) (*keystone.Answer, error) {
+	forward := o.withoutPassword
+	if l.HasPassword {
+		forward = o.withPassword
 	}
-	request := v.login.asWritten()
-	request.Header = v.login.original
-	if v.key == "" {
-		return v.send(ctx, request)
+	answer, err := forward(ctx, l, send)
+	o.Guard.metrics.Logins.WithLabelValues(outcomeLabel(answer, err)).Inc()
+	return answer, err
+}
+
+func (o Observer) withoutPassword(ctx context.Context, l *Login, send keystone.Send) (*keystone.Answer, error) {
+	key := o.Guard.failureKey(l)
+	if o.Guard.failures.recent(key) != nil {
+		o.Guard.audit.note(l, "would be "+metrics.LoginRepeated)
 	}
-	if try.Password == "" {
-		var err error
-		if try.Password, err = v.hasher.hash(ctx, v.key, v.login.password); err != nil {
-			return nil, err
-		}
+	answer, err := send(ctx, l.Untouched())
+	o.Guard.failures.note(key, answer)
+	return answer, err
+}
+
+func (o Observer) withPassword(ctx context.Context, l *Login, send keystone.Send) (*keystone.Answer, error) {
+	f := o.Guard.newFlow(l, send)
+	f.release = lockout.NoRelease
+	f.askAdmit(ctx)
+	if f.hashPassword(ctx) != nil {
+		return send(ctx, l.Untouched())
 	}
-	return v.fly(ctx, try, ruled.began, request, false)
+	asItCame := step{request: l.Untouched(), scope: l.Circumstances()}
+	try := f.newTry(asItCame)
+	try.ID, try.Probe = rand.Text(), lockout.ProbeAnswered
+	ruled, _ := f.begin(ctx, &try) // nothing may stop the login
+	switch ruled.Verdict {
+	case lockout.Refuse:
+		o.wouldRefuse(l, metrics.LoginRepeated)
+	case lockout.NoBudget, lockout.TooManyGuesses, lockout.Paused:
+		o.wouldRefuse(l, metrics.LoginHeld)
+	}
+	sent := f.sendPassword(ctx, asItCame, try, ruled)
+	return sent.answer, sent.err
+}
+
+func (o Observer) wouldRefuse(l *Login, outcome string) {
+	o.Guard.metrics.WouldRefuse.WithLabelValues(metrics.ReasonLockout).Inc()
+	o.Guard.audit.note(l, "would be "+outcome)
 }

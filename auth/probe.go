@@ -2,45 +2,90 @@ package auth
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/auth/lockout"
 )
 
-// dispelDoubt keeps every password back after a lost answer, until Keystone answers again.
-func (v *visit) dispelDoubt(ctx context.Context) error {
-	if !v.doubt.Load() {
-		return nil
-	}
-	v.probing.Lock()
-	defer v.probing.Unlock()
-	if !v.doubt.Load() {
-		return nil // another login's probe got through meanwhile
-	}
-	err := v.probe(ctx, keystone.Domain{ID: v.login.Spelling.DomainID, Name: v.login.Spelling.DomainName})
-	v.doubt.Store(err != nil)
-	return err
+// probes knows which domains have lately lost an answer. Each has its own
+// probe, since its directory may be down alone.
+type probes struct {
+	lastLoss *otter.Cache[string, time.Time]
+	running  singleflight.Group
 }
 
-// probe checks that Keystone answers, with a login that cannot count against
-// anyone. It names the account's own domain, whose directory may be down alone.
-func (v *visit) probe(ctx context.Context, domain keystone.Domain) error {
-	ctx, cancel := context.WithDeadline(ctx, v.deadline)
-	defer cancel()
+func newProbes() *probes {
+	return &probes{lastLoss: otter.Must(&otter.Options[string, time.Time]{MaximumSize: maxRemembered})}
+}
+
+// orDefault stands in for the domain of an id that has not been linked.
+func orDefault(domain keystone.Domain) keystone.Domain {
 	if domain == (keystone.Domain{}) {
 		domain.ID = keystone.V2Domain
 	}
-	nobody := keystone.Entity{Name: "osproxy-probe-" + rand.Text(), Domain: domain}
-	request := v.login.unscoped(passwordUser(spellingOf(nobody), "-"))
-	if v.login.Kind == keystone.LoginV2 || v.login.Kind == keystone.ChangeV2 {
-		request.Path, request.Body = "/v2.0/tokens", []byte(`{"auth":{"passwordCredentials":{"username":"`+nobody.Name+`","password":"-"}}}`)
+	return domain
+}
+
+// domainKeys lists a domain's id and name, either of which a login may give.
+func domainKeys(domain keystone.Domain) (keys []string) {
+	domain = orDefault(domain)
+	for _, text := range []string{domain.ID, domain.Name} {
+		if text != "" {
+			keys = append(keys, keystone.Fold(text))
+		}
 	}
-	switch answer, err := v.send(ctx, request); {
-	case errors.Is(ctx.Err(), context.Canceled):
-		return ctx.Err()
-	case err != nil, answer.Busy(), answer.Status/100 != 4, outcomeOf(answer, nil) == Lost:
-		return errNotAnswering()
+	return keys
+}
+
+func (p *probes) noteLoss(domain keystone.Domain) {
+	for _, key := range domainKeys(domain) {
+		p.lastLoss.Set(key, time.Now())
 	}
-	return nil
+}
+
+func (p *probes) noteAnswer(domain keystone.Domain) {
+	for _, key := range domainKeys(domain) {
+		p.lastLoss.Invalidate(key)
+	}
+}
+
+// isSilent lapses, so that one user's lost answer cannot hold a domain for good.
+func (p *probes) isSilent(domain keystone.Domain) bool {
+	for _, key := range domainKeys(domain) {
+		if lost, ok := p.lastLoss.GetIfPresent(key); ok && time.Since(lost) < lockout.LateTime {
+			return true
+		}
+	}
+	return false
+}
+
+// probe checks that Keystone answers logins for a domain. Logins that overlap share one.
+func (f *flow) probe(ctx context.Context, domain keystone.Domain) (lockout.Probe, error) {
+	probes, client := f.guard.probes, f.client()
+	v2 := f.login.Kind == keystone.LoginV2 || f.login.Kind == keystone.ChangeV2
+	answered := probes.running.DoChan(domainKeys(domain)[0], func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTime)
+		defer cancel()
+		probe := lockout.ProbeOf(client.Probe(ctx, orDefault(domain), v2))
+		if probe == lockout.ProbeAnswered {
+			probes.noteAnswer(domain)
+		}
+		return probe, nil
+	})
+	var giveUp <-chan time.Time
+	if f.witness.isUsable() {
+		giveUp = time.After(shortPause)
+	}
+	select {
+	case result := <-answered:
+		return result.Val.(lockout.Probe), nil
+	case <-giveUp:
+		return lockout.ProbeUnanswered, nil
+	case <-ctx.Done():
+		return lockout.NotProbed, ctx.Err()
+	}
 }

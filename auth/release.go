@@ -2,107 +2,125 @@ package auth
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/auth/lockout"
 	"github.com/osproxy/osproxy/internal/core/store"
 )
 
-// Release lifts the holds on an account, given as a name, name@domain or an id,
-// and returns the accounts that it found. See Record.Release for reset.
-func Release(ctx context.Context, st store.Store, p Policy, account string, reset bool) (released []string, err error) {
+// `osproxy release` marks its login with ReleaseHeader, set to ReleaseAsk or
+// ReleaseConfirm. With ReleaseHello it only asks whether a guard is there, which
+// answers with the same header.
+const (
+	ReleaseHeader  = "Osproxy-Release"
+	ReleaseHello   = "hello"
+	ReleaseAsk     = "ask"
+	ReleaseConfirm = "confirm"
+)
+
+// ReleaseOf reads the value of ReleaseHeader.
+func ReleaseOf(value string) lockout.Release {
+	switch value {
+	case ReleaseAsk:
+		return lockout.ReleaseAsked
+	case ReleaseConfirm:
+		return lockout.ReleaseConfirmed
+	}
+	return lockout.NoRelease
+}
+
+// Found is the accounts that an operator's words stand for, and those of them at risk.
+type Found struct {
+	Names  []string
+	AtRisk []lockout.Account
+}
+
+// Find looks up an account, given as a name, name@domain or an id.
+func Find(ctx context.Context, st store.Store, p lockout.Policy, account string) (Found, error) {
+	return onAccount(ctx, st, p, account, func(lockout.Selection) error { return nil })
+}
+
+// Release lifts an account's holds, and returns it as it then is. With reset it zeroes the attempts too.
+func Release(ctx context.Context, st store.Store, p lockout.Policy, account string, reset bool) (Found, error) {
+	return onAccount(ctx, st, p, account, func(selected lockout.Selection) error {
+		if reset {
+			return selected.Reset()
+		}
+		selected.Release()
+		return nil
+	})
+}
+
+func onAccount(ctx context.Context, st store.Store, p lockout.Policy, account string, act func(lockout.Selection) error) (Found, error) {
 	// An @ may be part of the name, so each reading is tried in turn.
-	readings := [][]Spelling{{{ID: account}}, {{Name: account}}}
+	readings := [][]keystone.Spelling{{{ID: account}}, {{Name: account}}}
 	if at := strings.LastIndexByte(account, '@'); at > 0 {
 		name, domain := account[:at], account[at+1:]
-		readings = append(readings, []Spelling{{Name: name, DomainName: domain}, {Name: name, DomainID: domain}})
+		readings = append(readings, []keystone.Spelling{{Name: name, DomainName: domain}, {Name: name, DomainID: domain}})
 	}
 	for _, reading := range readings {
-		for key := reading[0].key(); key != "" && len(released) == 0; {
-			if key, released, err = release(ctx, st, p, key, reading, reset); err != nil {
-				return nil, err
-			}
+		var found Found
+		var refused error
+		err := onRecord(ctx, st, reading[0], func(r *lockout.Record, now time.Time) {
+			selected := p.Select(r, reading, now)
+			found.Names = selected.Names()
+			refused = act(selected)
+			found.AtRisk = p.Selected(selected, now)
+		})
+		if err != nil {
+			return Found{}, err
+		}
+		if len(found.Names) > 0 {
+			return found, refused
 		}
 	}
-	return released, nil
+	return Found{}, nil
 }
 
-func release(ctx context.Context, st store.Store, p Policy, key string, reading []Spelling, reset bool) (alias string, released []string, err error) {
-	var ambiguous error
-	err = st.Update(ctx, accountsTable, key, func(old []byte, now time.Time) ([]byte, error) {
-		encoded, _, err := revise(key, old, now.UTC(), func(r *Record) {
-			p.sweep(r, now)
-			alias, released, ambiguous = r.Alias, nil, nil
-			named := r.named(reading)
-			for _, s := range named {
-				if name := r.nameOf(s); !slices.Contains(released, name) {
-					released = append(released, name)
-				}
-			}
-			// Zeroing a count that Keystone has not zeroed could lock the account, so a reset takes no chances.
-			together := func(a, b Spelling) bool {
-				same, known := r.sameDomain(a, b)
-				return a == b || same || !known && !reset
-			}
-			if reset && slices.ContainsFunc(named, func(s Spelling) bool { return !together(named[0], s) }) {
-				ambiguous = fmt.Errorf("that may be any of %q: name one with its domain", released)
-				return
-			}
-			r.Release(func(s Spelling) bool {
-				return slices.ContainsFunc(named, func(n Spelling) bool { return together(n, s) })
-			}, reset)
-		})
-		return encoded, err
-	})
-	if err == nil {
-		err = ambiguous
-	}
-	return alias, released, err
-}
-
-// named lists the record's spellings that an operator's words stand for.
-func (r *Record) named(reading []Spelling) []Spelling {
-	all := r.spellings()
-	for _, user := range r.Users {
-		all = append(all, Spelling{ID: user.ID})
-	}
-	return slices.DeleteFunc(all, func(s Spelling) bool {
-		who := keystone.Entity{ID: s.ID, Domain: keystone.Domain{ID: s.DomainID, Name: s.DomainName}}
-		if user := r.user(s); user != nil {
-			who = user.Entity
+// onRecord changes a spelling's record with no guard running.
+func onRecord(ctx context.Context, st store.Store, s keystone.Spelling, change func(*lockout.Record, time.Time)) error {
+	key := s.Key()
+	for range maxAliases {
+		if err := moveToPlace(ctx, st, key); err != nil {
+			return err
 		}
-		return !slices.ContainsFunc(reading, func(asked Spelling) bool {
-			matches := func(asked, known string) bool { return asked == "" || r.alike(asked, known) }
-			return matches(asked.ID, who.ID) && matches(asked.DomainID, who.Domain.ID) && matches(asked.DomainName, who.Domain.Name)
+		var alias string
+		err := st.Update(ctx, accountsTable, keystone.Place(key), func(old []byte, now time.Time) ([]byte, error) {
+			encoded, _, err := revise(key, old, now.UTC(), func(r *lockout.Record) {
+				alias = r.Alias
+				change(r, now.UTC())
+			})
+			return encoded, err
 		})
-	})
+		if err != nil || alias == "" {
+			return err
+		}
+		key = alias
+	}
+	return nil
 }
 
-func (r *Record) nameOf(s Spelling) string {
-	if user := r.user(s); user != nil {
-		return user.String()
-	}
-	return s.String()
+// ForgetGuesses lifts the limit on guesses for a name or an id.
+func ForgetGuesses(ctx context.Context, st store.Store, s keystone.Spelling) error {
+	return onRecord(ctx, st, s, func(r *lockout.Record, _ time.Time) { r.ForgetGuesses() })
 }
 
 // ForgetUnconfirmed deletes the records of the names that Keystone has never
 // confirmed, and returns how many. A real account among them loses its count.
 func ForgetUnconfirmed(ctx context.Context, st store.Store) (int, error) {
-	var keys []string
-	err := st.Each(ctx, accountsTable, func(encoded []byte, _ time.Time) error {
-		r, err := decodeRecord(encoded)
-		if err == nil && len(r.Users) == 0 && r.Alias == "" {
-			keys = append(keys, r.Key)
-		}
-		return err
-	})
-	for i, key := range keys {
-		if err := st.Delete(ctx, accountsTable, key); err != nil {
-			return i, err
-		}
+	// Running guards restore what a store loses, unless it was dropped on purpose.
+	notePurge := func() error {
+		return updateMarker(ctx, st, func(m *marker, now time.Time) { m.Version, m.Purged = max(m.Version, recordVersion), now })
 	}
-	return len(keys), err
+	_ = notePurge() // a full disk may have room only afterwards
+	dropped, err := st.Prune(ctx, accountsTable, func(encoded []byte, _ time.Time) bool {
+		r, err := decodeRecord(encoded)
+		return err == nil && !r.Confirmed()
+	})
+	if err != nil {
+		return dropped, err
+	}
+	return dropped, notePurge()
 }

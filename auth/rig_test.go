@@ -19,6 +19,7 @@ import (
 
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/auth/lockout"
 	"github.com/osproxy/osproxy/internal/core/apierror"
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/store"
@@ -35,6 +36,10 @@ type flakyStore struct {
 	founded time.Time
 	err     error
 	full    bool
+	// slow makes each write happen, and time out all the same.
+	slow   bool
+	ahead  time.Duration // of the clock
+	marker []byte
 }
 
 func (s *flakyStore) change(do func()) {
@@ -43,20 +48,40 @@ func (s *flakyStore) change(do func()) {
 	do()
 }
 
-func (s *flakyStore) Update(_ context.Context, _, key string, change store.Change) error {
+func (s *flakyStore) Update(_ context.Context, table, key string, change store.Change) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.err != nil {
 		return s.err
 	}
-	value, err := change(s.records[key], time.Now())
+	if table != "accounts" {
+		value, err := change(s.marker, time.Now())
+		if value != nil {
+			s.marker = value
+		}
+		return err
+	}
+	old := s.records[key]
+	value, err := change(old, time.Now().Add(s.ahead))
 	if value != nil && s.full && s.records[key] == nil {
 		return store.ErrFull
 	}
 	if value != nil && err == nil {
 		s.records[key] = value
+		if s.slow && !bytes.Equal(value, old) {
+			return context.DeadlineExceeded
+		}
 	}
 	return err
+}
+
+func (s *flakyStore) Prune(_ context.Context, _ string, drop func([]byte, time.Time) bool) (dropped int, _ error) {
+	s.change(func() {
+		dropped = len(s.records)
+		maps.DeleteFunc(s.records, func(_ string, value []byte) bool { return drop(value, time.Now()) })
+		dropped -= len(s.records)
+	})
+	return dropped, nil
 }
 
 func (s *flakyStore) Delete(_ context.Context, _, key string) error {
@@ -83,22 +108,45 @@ func (*flakyStore) Close() error { return nil }
 // rig is a guard between a client and the built-in Keystone, on a fake clock.
 type rig struct {
 	*testing.T
-	cloud   *fakecloud.Cloud
-	store   *flakyStore
-	config  *config.Config
-	guard   *auth.Guard
-	log     *bytes.Buffer
-	logger  *slog.Logger
-	bob     string
-	address string
-	// brokenDomain has a directory that is down.
-	brokenDomain string
-	// network carries each request, and may tamper with it.
-	network func(deliver func() *keystone.Answer) (*keystone.Answer, error)
+	cloud     *fakecloud.Cloud
+	store     *flakyStore
+	config    *config.Config
+	guard     *auth.Guard
+	log       *bytes.Buffer
+	logger    *slog.Logger
+	bob       string
+	address   string
+	releasing lockout.Release
+	network   network
+}
+
+// network carries each request, and may tamper with it.
+type network func(call call) (*keystone.Answer, error)
+
+type call struct {
+	context.Context
+	keystone.Request
+	deliver func() *keystone.Answer
+}
+
+func (c call) holds(text string) bool { return bytes.Contains(c.Body, []byte(text)) }
+
+// holdsPassword is false of a probe and of a trade.
+func (c call) holdsPassword() bool { return c.holds(`password"`) && !c.holds("osproxy-probe") }
+
+func answer(status int, header ...string) (*keystone.Answer, error) {
+	headers := http.Header{}
+	for i := 0; i < len(header); i += 2 {
+		headers.Set(header[i], header[i+1])
+	}
+	return &keystone.Answer{Status: status, Header: headers}, nil
 }
 
 func withRig(t *testing.T, options fakecloud.Options, test func(*rig)) {
 	t.Helper()
+	if !strings.Contains(t.Name(), "Format1") { // those records hold real hashes
+		auth.HashCheaply(t)
+	}
 	synctest.Test(t, func(t *testing.T) {
 		options.PasswordDelay = 250 * time.Millisecond
 		r := &rig{
@@ -112,7 +160,7 @@ func withRig(t *testing.T, options fakecloud.Options, test func(*rig)) {
 	})
 }
 
-func reliable(deliver func() *keystone.Answer) (*keystone.Answer, error) { return deliver(), nil }
+func reliable(c call) (*keystone.Answer, error) { return c.deliver(), nil }
 
 func (r *rig) restart() {
 	r.guard = auth.NewGuard(r.config, r.store, metrics.New(prometheus.NewRegistry()), r.logger)
@@ -131,17 +179,21 @@ func (r *rig) from(address string) *rig {
 	return &other
 }
 
-func (r *rig) keystone(_ context.Context, request keystone.Request) (*keystone.Answer, error) {
-	if r.brokenDomain != "" && bytes.Contains(request.Body, []byte(r.brokenDomain)) {
-		return &keystone.Answer{Status: http.StatusInternalServerError}, nil
-	}
-	return r.network(func() *keystone.Answer {
+// by is a person who runs `osproxy release`.
+func (r *rig) by(release lockout.Release) *rig {
+	other := *r
+	other.releasing = release
+	return &other
+}
+
+func (r *rig) keystone(ctx context.Context, request keystone.Request) (*keystone.Answer, error) {
+	return r.network(call{ctx, request, func() *keystone.Answer {
 		req := httptest.NewRequest(request.Method, "/identity"+request.Path+"?"+request.Query, bytes.NewReader(request.Body))
 		req.Header = request.Header.Clone()
 		w := httptest.NewRecorder()
 		r.cloud.ServeHTTP(w, req)
 		return &keystone.Answer{Status: w.Code, Header: w.Header(), Body: w.Body.Bytes()}
-	})
+	}})
 }
 
 // post returns the answer that a client would see. The guard's own have the header Local.
@@ -151,12 +203,16 @@ func (r *rig) post(path, body string, header ...string) *keystone.Answer {
 	for i := 0; i < len(header); i += 2 {
 		headers.Set(header[i], header[i+1])
 	}
-	login, err := auth.ReadLogin(keystone.Recognise(http.MethodPost, path), "", headers, []byte(body))
+	read, err := keystone.ReadLogin(keystone.Recognise(http.MethodPost, path), "", headers, []byte(body))
 	if err != nil {
 		r.Fatal(err)
 	}
-	login.Client = auth.NewClient(r.address, "test-client")
-	answer, err := r.guard.Login(r.Context(), login, r.keystone)
+	login := &auth.Login{Login: *read, Client: auth.NewClient(r.address, "test-client"), Release: r.releasing}
+	serve := r.guard.Login
+	if r.config.Mode == config.Observe {
+		serve = auth.Observer{Guard: r.guard}.Login
+	}
+	answer, err := serve(r.Context(), login, r.keystone)
 	if local, ok := errors.AsType[*apierror.Error](err); ok {
 		return &keystone.Answer{Status: local.Status, Header: http.Header{"Local": {local.Message}}}
 	} else if err != nil {
@@ -207,15 +263,15 @@ func (r *rig) wantFailures(want int) {
 
 func (r *rig) release(account string, reset bool) {
 	r.Helper()
-	if released, err := auth.Release(r.Context(), r.store, auth.PolicyOf(r.config), account, reset); err != nil || len(released) == 0 {
+	if released, err := auth.Release(r.Context(), r.store, auth.PolicyOf(r.config), account, reset); err != nil || len(released.Names) == 0 {
 		r.Fatalf("release %s: %v, %v", account, released, err)
 	}
 }
 
-func (r *rig) status() []auth.Account {
+func (r *rig) status() []lockout.Account {
 	r.Helper()
 	accounts, err := auth.Status(r.Context(), r.store, auth.PolicyOf(r.config))
-	if err != nil {
+	if err != nil && !errors.Is(err, auth.ErrUnusedStore) {
 		r.Fatal(err)
 	}
 	return accounts
@@ -227,4 +283,26 @@ func together(n int, do func(i int)) {
 		all.Go(func() { do(i) })
 	}
 	all.Wait()
+}
+
+// wantSaid checks one of the guard's own answers.
+func (r *rig) wantSaid(answer *keystone.Answer, status int, phrases ...string) {
+	r.Helper()
+	said := r.wantStatus(answer, status).Header.Get("Local")
+	for _, phrase := range phrases {
+		if !strings.Contains(said, phrase) {
+			r.Errorf("no %q in %q", phrase, said)
+		}
+	}
+}
+
+func (r *rig) wantChecks(want int) {
+	r.Helper()
+	if got := r.cloud.PasswordChecks(); got != want {
+		r.Fatalf("Keystone checked %d passwords, want %d", got, want)
+	}
+}
+
+func fakeUser(name, domain string) fakecloud.User {
+	return fakecloud.User{Name: name, Domain: domain, Password: "right"}
 }

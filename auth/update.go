@@ -2,13 +2,12 @@ package auth
 
 import (
 	"context"
-	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/auth/lockout"
 )
 
 // Update forwards an administrator's update of a user. If it sets the password
@@ -31,33 +30,28 @@ func (g *Guard) Update(ctx context.Context, request keystone.Request, send keyst
 	understood := json.Unmarshal(request.Body, &asked) == nil && json.Unmarshal(answer.Body, &given) == nil && given.User.ID != ""
 	if understood && given.User.Enabled && (asked.User.Enabled || asked.User.Password != "") {
 		who := keystone.Entity{ID: given.User.ID, Name: given.User.Name, Domain: keystone.Domain{ID: given.User.DomainID}}
-		g.restart(context.WithoutCancel(ctx), who, sent, request.Header, send)
+		g.restart(context.WithoutCancel(ctx), who, sent, keystone.Client{Send: send, Header: request.Header})
 	}
 	return answer, nil
 }
 
-func (g *Guard) restart(ctx context.Context, who keystone.Entity, sent time.Time, header http.Header, send keystone.Send) {
-	key, atStake := spellingOf(who).key(), false
-	g.record(ctx, key, func(r *Record, _ time.Time) {
-		atStake = len(r.Attempts)+len(r.Refusals)+len(r.Guesses) > 0 && r.entity(Spelling{ID: who.ID}).Domain.Name == ""
-	})
-	if atStake { // the failed logins may have named the domain
-		who.Domain.Name = domainName(ctx, who.Domain.ID, header, send)
-	}
-	g.record(ctx, key, func(r *Record, now time.Time) { r.Restart(who, now.Add(-time.Since(sent))) })
-	g.alias(ctx, who, key)
-}
+// domainLookupTime bounds the lookup of a domain's name, which the administrator waits for.
+const domainLookupTime = 3 * time.Second
 
-// domainName asks with the administrator's own token. It is empty on failure.
-func domainName(ctx context.Context, id string, header http.Header, send keystone.Send) string {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-	defer cancel()
-	request := keystone.Request{Method: http.MethodGet, Path: "/v3/domains/" + url.PathEscape(id), Header: http.Header{authTokenHeader: header[authTokenHeader]}}
-	var body struct {
-		Domain keystone.Domain `json:"domain"`
+func (g *Guard) restart(ctx context.Context, who keystone.Entity, sent time.Time, admin keystone.Client) {
+	key, needsDomainName := keystone.SpellingOf(who).Key(), false
+	_ = g.records.apply(ctx, key, func(r *lockout.Record, _ time.Time, _ bool) { // the note below reports a failure
+		atStake := len(r.Attempts)+len(r.Refusals)+len(r.Guesses) > 0
+		needsDomainName = atStake && r.Entity(keystone.Spelling{ID: who.ID}).Domain.Name == ""
+	})
+	if needsDomainName { // the failed logins may have named the domain
+		lookup, cancel := context.WithTimeout(ctx, domainLookupTime)
+		defer cancel()
+		who.Domain.Name = admin.DomainName(lookup, who.Domain.ID)
 	}
-	if answer, err := send(ctx, request); err != nil || !answer.Succeeded() || json.Unmarshal(answer.Body, &body) != nil {
-		return ""
-	}
-	return body.Domain.Name
+	policy := g.settings.Load().policy
+	g.records.note(ctx, key, func(r *lockout.Record, now time.Time) {
+		r.Restart(who, policy.StampAt(r, now.Add(-time.Since(sent)), now))
+	})
+	g.alias(ctx, who, key, sent)
 }

@@ -2,8 +2,9 @@ package metrics
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-	"sync/atomic"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -22,8 +23,10 @@ type Account struct {
 
 // AccountGauges reports the accounts at risk as of the last Set.
 type AccountGauges struct {
-	current                         atomic.Pointer[[]Account]
 	atRisk, held, left, staleClient *prometheus.Desc
+
+	mu      sync.Mutex
+	byCloud map[string][]Account
 }
 
 func newAccountGauges(registry prometheus.Registerer) *AccountGauges {
@@ -31,22 +34,31 @@ func newAccountGauges(registry prometheus.Registerer) *AccountGauges {
 		return prometheus.NewDesc(namespace+"_"+name, help, labels, nil)
 	}
 	g := &AccountGauges{
+		byCloud:     map[string][]Account{},
 		atRisk:      desc("accounts_at_risk", "Accounts with attempts spent, a refused password or a hold."),
 		held:        desc("accounts_held", "Accounts for which an untried password is turned away."),
 		left:        desc("account_attempts_left", "Attempts that the guard may still spend on an account at risk.", "account"),
 		staleClient: desc("account_stale_clients", "Clients that keep sending an account's refused password.", "account"),
 	}
-	g.Set(nil)
 	registry.MustRegister(g)
 	return g
 }
 
-// Set replaces the accounts.
-func (g *AccountGauges) Set(accounts []Account) {
-	worstFirst := slices.SortedFunc(slices.Values(accounts), func(a, b Account) int {
+// Set replaces one cloud's accounts.
+func (g *AccountGauges) Set(cloud string, accounts []Account) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.byCloud[cloud] = accounts
+}
+
+func (g *AccountGauges) worstFirst() []Account {
+	g.mu.Lock()
+	accounts := slices.Concat(slices.Collect(maps.Values(g.byCloud))...)
+	g.mu.Unlock()
+	slices.SortFunc(accounts, func(a, b Account) int {
 		return cmp.Or(cmp.Compare(a.AttemptsLeft, b.AttemptsLeft), cmp.Compare(a.Name, b.Name))
 	})
-	g.current.Store(&worstFirst)
+	return accounts
 }
 
 // Describe implements prometheus.Collector.
@@ -57,12 +69,12 @@ func (g *AccountGauges) Describe(out chan<- *prometheus.Desc) {
 }
 
 // Collect implements prometheus.Collector. Accounts with no name, and those
-// past MaxUsers, are reported together as "other".
+// past MaxUsers, are reported together as "other", and namesakes in two clouds as one.
 func (g *AccountGauges) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
-	accounts, held := *g.current.Load(), 0
+	accounts, held := g.worstFirst(), 0
 	series := map[string]Account{}
 	for _, account := range accounts {
 		if account.Held {

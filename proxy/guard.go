@@ -2,7 +2,9 @@ package proxy
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"time"
 
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/keystone"
@@ -21,6 +23,9 @@ type guardStages struct {
 func (g *guardStages) refuseUnreadable(next http.RoundTripper) http.RoundTripper {
 	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
 		d := request.From(req.Context())
+		if errors.Is(d.LoginError, errHello) {
+			return responseOf(&keystone.Answer{Status: http.StatusOK, Header: http.Header{auth.ReleaseHeader: {auth.ReleaseHello}}}), nil
+		}
 		if d.LoginError != nil {
 			g.guard.Reject(d.Login, metrics.LoginInvalid)
 			return nil, badRequest("this login was not sent, because %s.", d.LoginError)
@@ -39,27 +44,53 @@ func (g *guardStages) noteRefused(d *request.Description) {
 // answer lets the guard answer, with as many requests to Keystone as it needs.
 func (g *guardStages) answer(next http.RoundTripper) http.RoundTripper {
 	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
-		d := request.From(req.Context())
-		if d.LoginError != nil { // only observe mode lets it get here
+		if request.From(req.Context()).LoginError != nil {
+			return g.observe(next).RoundTrip(req)
+		}
+		return g.serve(req, next, g.guard.Login)
+	})
+}
+
+// observe forwards every login, and reports what the other stages would have done.
+func (g *guardStages) observe(next http.RoundTripper) http.RoundTripper {
+	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
+		if request.From(req.Context()).LoginError != nil {
 			g.metrics.WouldRefuse.WithLabelValues(metrics.ReasonInvalid).Inc()
 			return next.RoundTrip(req)
 		}
-		send := func(ctx context.Context, ask keystone.Request) (*keystone.Answer, error) {
-			return askKeystone(request.NewContext(ctx, d), next, g.catalogs, ask)
-		}
-		var answer *keystone.Answer
-		var err error
-		if d.Login != nil {
-			answer, err = g.guard.Login(req.Context(), d.Login, send)
-		} else {
-			update := keystone.Request{Method: d.Method, Path: d.Call.Path, Query: req.URL.RawQuery, Header: req.Header, Body: keptBody(req)}
-			answer, err = g.guard.Update(req.Context(), update, send)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return responseOf(answer), nil
+		return g.serve(req, next, auth.Observer{Guard: g.guard}.Login)
 	})
+}
+
+type loginFunc func(context.Context, *auth.Login, keystone.Send) (*keystone.Answer, error)
+
+func (g *guardStages) serve(req *http.Request, next http.RoundTripper, login loginFunc) (*http.Response, error) {
+	d := request.From(req.Context())
+	var answer *keystone.Answer
+	var err error
+	if d.Login != nil {
+		answer, err = login(req.Context(), d.Login, g.sender(d, next))
+	} else {
+		update := keystone.Request{Method: d.Method, Path: d.Call.Path, Query: req.URL.RawQuery, Header: req.Header, Body: keptBody(req)}
+		answer, err = g.guard.Update(req.Context(), update, g.sender(d, next))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return responseOf(answer), nil
+}
+
+// sender gives each of the guard's requests the whole time to wait for its turn:
+// a login that has waited for its proof must not then be refused its token.
+func (g *guardStages) sender(d *request.Description, next http.RoundTripper) keystone.Send {
+	return func(ctx context.Context, ask keystone.Request) (*keystone.Answer, error) {
+		own := *d
+		own.Deadline = time.Now().Add(d.Deadline.Sub(d.Arrived))
+		if ask.Once {
+			ctx = request.SendOnce(ctx)
+		}
+		return askKeystone(request.NewContext(ctx, &own), next, g.catalogs, ask)
+	}
 }
 
 // refuseHeatPasswords stops what Heat's standalone pipeline would log in with, out of the guard's sight.

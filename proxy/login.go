@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/osproxy/osproxy/auth"
@@ -10,6 +11,9 @@ import (
 	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/metrics"
 )
+
+// errHello stands in for the login of a request that only asks whether a guard is here.
+var errHello = errors.New("it is not a login")
 
 // loginReader describes the requests that check or reset a password.
 type loginReader struct {
@@ -26,21 +30,27 @@ func (l *loginReader) describe(d *request.Description, r *http.Request, body *re
 	}
 	d.Method, d.Route = d.Call.Method, l.catalogs.Table().Keystone(d.Call.Path)
 	delete(r.Header, "Accept-Encoding")
-	if err := body.keep(auth.MaxLoginBytes); err != nil {
+	if err := body.keep(keystone.MaxLoginBytes); err != nil {
 		return err
 	}
 	if body.streamed() {
 		return apierror.New(http.StatusRequestEntityTooLarge, metrics.ReasonInvalid,
-			"the body exceeds Keystone's limit of %d bytes.", auth.MaxLoginBytes)
+			"the body exceeds Keystone's limit of %d bytes.", keystone.MaxLoginBytes)
 	}
 	if d.Call.Kind == keystone.UserUpdate {
 		return nil
 	}
-	d.Login, d.LoginError = auth.ReadLogin(d.Call, r.URL.RawQuery, r.Header, body.bytes())
-	if d.LoginError != nil {
-		d.Login = &auth.Login{}
+	release := r.Header.Get(auth.ReleaseHeader)
+	r.Header.Del(auth.ReleaseHeader)
+	d.Login = &auth.Login{Client: auth.NewClient(d.Address, d.UserAgent), Release: auth.ReleaseOf(release)}
+	switch login, err := keystone.ReadLogin(d.Call, r.URL.RawQuery, r.Header, body.bytes()); {
+	case release == auth.ReleaseHello:
+		d.LoginError = errHello
+	case err != nil:
+		d.LoginError = err
+	default:
+		d.Login.Login = *login
 	}
-	d.Login.Client = auth.NewClient(d.Address, d.UserAgent)
 	d.Identity = &keystone.Identity{User: l.guard.Regular(d.Login)}
 	return nil
 }

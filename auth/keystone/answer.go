@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -15,6 +16,8 @@ type Request struct {
 	Method, Path, Query string
 	Header              http.Header
 	Body                []byte
+	// Once forbids sending it again after it has left, whatever the answer.
+	Once bool
 }
 
 // Answer is a whole response from Keystone. It may be shared, so nobody changes it.
@@ -42,10 +45,10 @@ type Grant struct {
 func ReadGrant(body []byte) (Grant, error) {
 	var document struct {
 		Token struct {
-			Identity `json:",inline"`
-			Expires  string         `json:"expires_at"`
-			Catalog  jsontext.Value `json:"catalog"`
-			Trust    struct {
+			Identity
+			Expires string         `json:"expires_at"`
+			Catalog jsontext.Value `json:"catalog"`
+			Trust   struct {
 				Trustee Entity `json:"trustee_user"`
 			} `json:"OS-TRUST:trust"`
 			Credential struct {
@@ -87,9 +90,28 @@ func ReadGrant(body []byte) (Grant, error) {
 // Succeeded reports whether the status is 2xx.
 func (a *Answer) Succeeded() bool { return a.Status/100 == 2 }
 
-// Busy reports whether Keystone, or something before it, turned the request away unread.
-func (a *Answer) Busy() bool {
-	return a.Status == http.StatusTooManyRequests || a.Status == http.StatusServiceUnavailable
+// Throttled reports whether a rate limit turned the request away.
+func (a *Answer) Throttled() bool { return a.Status == http.StatusTooManyRequests }
+
+// HasReceipt reports whether Keystone took the factors given, and asks for another.
+func (a *Answer) HasReceipt() bool {
+	return a.Status == http.StatusUnauthorized && a.Header.Get(ReceiptHeader) != ""
+}
+
+// SaysExpired reports whether Keystone found the password right, but expired.
+func (a *Answer) SaysExpired() bool {
+	return a.Status == http.StatusUnauthorized && strings.HasPrefix(ErrorMessage(a.Body), "The password is expired")
+}
+
+// ErrorMessage is the message in an error of Keystone's, or of the proxy's. It is empty for any other body.
+func ErrorMessage(body []byte) string {
+	var document struct {
+		Error struct {
+			Message string `json:"message"`
+		} `json:"error"`
+	}
+	_ = json.Unmarshal(body, &document)
+	return document.Error.Message
 }
 
 // V2Domain is where v2.0 finds names.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,46 +16,77 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/osproxy/osproxy/auth"
+	"github.com/osproxy/osproxy/auth/lockout"
 	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/redact"
 	"github.com/osproxy/osproxy/internal/core/store"
 )
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "status",
+		Use:   "status [ACCOUNT]",
 		Short: "List the accounts at risk, and the clients that caused it",
 		Long: `List each account with attempts spent or a hold, and the clients that sent a
 refused password. It reads the store, with or without a running proxy: give it
-the settings that the proxy has.`,
+the settings that the proxy has.
+
+A name that has never logged in may be a mistyped password, so it is shown as a
+digest, such as #5f3a9c01d2e4. Give it as ACCOUNT to see its own line.`,
 		Example: `  OS_CLOUD=prod osproxy status
   osproxy status --config /etc/osproxy/config.yaml --json`,
-		Args: cobra.NoArgs,
+		Args: cobra.MaximumNArgs(1),
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	onStore(cmd, func(cfg *config.Config, records store.Store, _ []string) error {
-		accounts, unread := auth.Status(cmd.Context(), records, auth.PolicyOf(cfg))
+	source := onStore(cmd, func(cfg *config.Config, records store.Store, args []string) error {
+		accounts, unread := accountsAtRisk(cmd.Context(), cfg, records, args)
+		if len(accounts) == 0 && unread != nil {
+			return unread
+		}
 		out := cmd.OutOrStdout()
+		if *asJSON {
+			_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "Store:", store.Name(cfg))
+			return errors.Join(unread, json.MarshalEncode(jsontext.NewEncoder(out, jsontext.WithIndent("  ")), accounts))
+		}
+		_, _ = fmt.Fprintf(out, "Cloud: %s\nStore: %s\n", cfg.Upstream.AuthURL, store.Name(cfg))
 		switch {
-		case len(accounts) == 0 && unread != nil:
-		case *asJSON:
-			if err := json.MarshalEncode(jsontext.NewEncoder(out, jsontext.WithIndent("  ")), accounts); err != nil {
-				return err
-			}
-		case len(accounts) == 0:
-			_, _ = fmt.Fprintf(out, "No account of %s is at risk.\n", cfg.Upstream.AuthURL)
-		default:
+		case len(accounts) > 0:
 			printAccounts(out, accounts)
+		case len(args) > 0:
+			_, _ = fmt.Fprintln(out, printable(args[0]), "is not at risk in this store.")
+		default:
+			_, _ = fmt.Fprintln(out, "No account in this store is at risk.")
 		}
 		return unread
 	})
+	cmd.ValidArgsFunction = completeAccounts(source)
 	return cmd
 }
 
+func accountsAtRisk(ctx context.Context, cfg *config.Config, records store.Store, args []string) ([]lockout.Account, error) {
+	if len(args) > 0 {
+		found, err := auth.Find(ctx, records, auth.PolicyOf(cfg), args[0])
+		if err == nil && len(found.Names) == 0 {
+			err = notOnRecord(cfg, args[0])
+		}
+		return found.AtRisk, err
+	}
+	accounts, err := auth.Status(ctx, records, auth.PolicyOf(cfg))
+	if errors.Is(err, auth.ErrUnusedStore) {
+		return nil, fmt.Errorf("no proxy has used the store %s for the cloud %s, so it says nothing of any account: "+
+			"run status as the proxy's user, with its --config, or its --auth-url and --state-dir or --store", store.Name(cfg), cfg.Upstream.AuthURL)
+	}
+	return accounts, err
+}
+
+func notOnRecord(cfg *config.Config, account string) error {
+	return fmt.Errorf("no account %q of %s is on record in %s: osproxy status lists them", account, cfg.Upstream.AuthURL, store.Name(cfg))
+}
+
 // onStore makes a command work on the records that a proxy with the same settings uses.
-func onStore(cmd *cobra.Command, run func(cfg *config.Config, records store.Store, args []string) error) {
+func onStore(cmd *cobra.Command, run func(cfg *config.Config, records store.Store, args []string) error) *config.Source {
 	source := config.Bind(cmd.Flags())
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		cfg, err := source.Load(os.Getenv)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cfg, err := loadLenient(cmd, source)
 		if err != nil {
 			return err
 		}
@@ -64,9 +97,41 @@ func onStore(cmd *cobra.Command, run func(cfg *config.Config, records store.Stor
 		defer records.Close()
 		return run(cfg, records, args)
 	}
+	return source
 }
 
-func printAccounts(out io.Writer, accounts []auth.Account) {
+// loadLenient gets past a typo that the running proxy has refused to reload.
+func loadLenient(cmd *cobra.Command, source *config.Source) (*config.Config, error) {
+	cfg, warning, err := source.LoadLenient(os.Getenv)
+	if warning != nil {
+		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "osproxy: warning:", redact.URLs(warning.Error()))
+	}
+	return cfg, err
+}
+
+// completeAccounts offers the confirmed accounts at risk.
+func completeAccounts(source *config.Source) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+		cfg, _, err := source.LoadLenient(os.Getenv)
+		if err != nil || len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		records, err := store.Open(cfg)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		defer records.Close()
+		accounts, _ := auth.Status(cmd.Context(), records, auth.PolicyOf(cfg)) // those that it could read will do
+		for _, account := range accounts {
+			if account.ID != "" && printable(account.Name) == account.Name && strings.HasPrefix(account.Name, typed) {
+				names = append(names, account.Name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func printAccounts(out io.Writer, accounts []lockout.Account) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	defer table.Flush()
 	_, _ = fmt.Fprintln(table, "ACCOUNT\tSPENT\tLEFT\tHELD\tCLIENTS THAT SENT A REFUSED PASSWORD")
@@ -76,7 +141,8 @@ func printAccounts(out io.Writer, accounts []auth.Account) {
 			var held, client string
 			if row < len(account.Holds) {
 				hold := account.Holds[row]
-				if held = hold.What + ", until the count restarts"; !hold.Until.IsZero() {
+				held = hold.What + ", until a login succeeds"
+				if !hold.Until.IsZero() {
 					held = hold.What + ", until " + hold.Until.Local().Format(time.DateTime)
 				}
 			}

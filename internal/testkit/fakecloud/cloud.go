@@ -20,6 +20,8 @@ type Options struct {
 	PasswordDelay time.Duration
 	// NoUnscoped answers 400 to a v3 login that asks for "unscoped", as some vendors do.
 	NoUnscoped bool
+	// NoReceipts answers a right password that lacks its passcode with a plain 401, as Rackspace does.
+	NoReceipts bool
 }
 
 // Cloud is an http.Handler. All of its methods are safe for concurrent use.

@@ -99,6 +99,9 @@ func (c *Cloud) findProject(r reference) string {
 }
 
 func (c *Cloud) askForMore(g grant) reply {
+	if c.options.NoReceipts {
+		return c.unauthorized()
+	}
 	id := rand.Text()
 	g.epoch, g.issued = g.user.epoch, time.Now()
 	g.expires = g.issued.Add(5 * time.Minute)

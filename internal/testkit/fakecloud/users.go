@@ -76,6 +76,13 @@ func (c *Cloud) SetPassword(userID, password string) {
 	user.failures = 0
 }
 
+// SetDirectoryPassword is a change in LDAP: it revokes nothing, and resets nothing.
+func (c *Cloud) SetDirectoryPassword(userID, password string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.mustAccount(userID).Password = password
+}
+
 // Failures is the user's count of wrong passwords.
 func (c *Cloud) Failures(userID string) int {
 	c.mu.Lock()

@@ -32,9 +32,9 @@ func TestADeadReplicasAttemptIsSpentAndBlocksNobody(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		doomed := r.replica()
 		var atDeath []byte
-		doomed.network = func(deliver func() *keystone.Answer) (*keystone.Answer, error) {
+		doomed.network = func(c call) (*keystone.Answer, error) {
 			atDeath = r.store.records["name:bob"]
-			return deliver(), nil
+			return c.deliver(), nil
 		}
 		doomed.expect("stale=401")
 		r.store.records["name:bob"] = atDeath
@@ -49,9 +49,9 @@ func TestADeadReplicasAttemptIsSpentAndBlocksNobody(t *testing.T) {
 func TestASlowAnswerIsNotTakenForADeadReplica(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		slow := r.replica()
-		slow.network = func(deliver func() *keystone.Answer) (*keystone.Answer, error) {
+		slow.network = func(c call) (*keystone.Answer, error) {
 			time.Sleep(20 * time.Second)
-			return deliver(), nil
+			return c.deliver(), nil
 		}
 		together(2, func(i int) {
 			time.Sleep(time.Duration(i) * time.Second)
@@ -61,7 +61,7 @@ func TestASlowAnswerIsNotTakenForADeadReplica(t *testing.T) {
 	})
 }
 
-func TestWithoutTheStoreOnlyAnAcceptedPasswordGoes(t *testing.T) {
+func TestWithoutTheStoreNoPasswordIsSent(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		other := r.replica()
 		other.expect("typo=401")
@@ -70,7 +70,8 @@ func TestWithoutTheStoreOnlyAnAcceptedPasswordGoes(t *testing.T) {
 		r.expect("right=201 new=503 right=201")
 		other.expect("right=503")
 		r.cloud.SetPassword(r.bob, "new")
-		r.expect("right=401 right=503")
+		r.expect("right=503 right=503")
+		r.wantFailures(0)
 		r.store.fail(nil)
 		r.upkeep()
 		other.expect("right=401")
@@ -158,5 +159,53 @@ func TestAFormat1RecordOpensWhole(t *testing.T) {
 		r.expect("stale=401 c=429")
 		r.wantFailures(0)
 		r.expect("right=201")
+	})
+}
+
+// The first release kept a name with an iota under another key than today's.
+func TestAFormat1RecordOfAGreekNameIsFound(t *testing.T) {
+	withRig(t, plain, func(r *rig) {
+		record, err := os.ReadFile("testdata/record-v1-iota.json")
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.store.records["name:νικοσ"] = record
+		login := func(name, password string) *keystone.Answer {
+			return r.post(tokensPath, v3(fmt.Sprintf(`"name":%q,"domain":{"name":"Default"}`, name), password, "demo"))
+		}
+		r.cloud.AddUser(fakeUser("Νίκος", ""))
+		r.wantSaid(login("Νίκος", "stale"), 401, "already refused")
+		r.wantStatus(login("Ν\u0345κος", "c"), 429)
+		r.wantStatus(login("Νίκος", "right"), 201)
+	})
+}
+
+func TestARunningProxyDoesNotUndoAPurge(t *testing.T) {
+	withRig(t, plain, func(r *rig) {
+		other := r.replica()
+		r.expect("a=401 b=401 c=401 d=401")
+		other.expect("e=429")
+		if dropped, err := auth.ForgetUnconfirmed(t.Context(), r.store); dropped != 1 || err != nil {
+			t.Errorf("dropped %d, %v", dropped, err)
+		}
+		r.cloud.SetPassword(r.bob, "right")
+		time.Sleep(time.Second)
+		r.expect("a=401")
+		other.expect("b=401")
+		if status := r.status(); len(status) != 1 || status[0].Spent != 2 {
+			t.Errorf("status is %+v", status)
+		}
+	})
+}
+
+func TestStatusOfAStoreThatNoProxyUsedIsNoAllClear(t *testing.T) {
+	withRig(t, plain, func(r *rig) {
+		if _, err := auth.Status(t.Context(), r.store, auth.PolicyOf(r.config)); !errors.Is(err, auth.ErrUnusedStore) {
+			t.Errorf("got %v", err)
+		}
+		r.upkeep()
+		if _, err := auth.Status(t.Context(), r.store, auth.PolicyOf(r.config)); err != nil {
+			t.Error(err)
+		}
 	})
 }

@@ -1,4 +1,4 @@
-package auth
+package keystone
 
 import (
 	"bytes"
@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 func read(body string, header ...string) (*Login, error) {
@@ -16,7 +14,7 @@ func read(body string, header ...string) (*Login, error) {
 	for i := 0; i < len(header); i += 2 {
 		headers.Set(header[i], header[i+1])
 	}
-	return ReadLogin(keystone.Recognise(http.MethodPost, "/v3/auth/tokens"), "", headers, []byte(body))
+	return ReadLogin(Recognise(http.MethodPost, "/v3/auth/tokens"), "", headers, []byte(body))
 }
 
 func withUser(user string) string {
@@ -41,7 +39,7 @@ func TestALoginThatParsersCouldDisagreeOnIsRefused(t *testing.T) {
 			t.Errorf("got %v, want an error that says %q", err, want)
 		}
 	}
-	if login, err := read("\uFEFF"+good+"\r\n", "Content-Type", "Application/JSON; charset=UTF-8"); err != nil || login.password != "hunter2" {
+	if login, err := read("\uFEFF"+good+"\r\n", "Content-Type", "Application/JSON; charset=UTF-8"); err != nil || login.Password != "hunter2" {
 		t.Errorf("a body as Windows saves it gives %v", err)
 	}
 }
@@ -50,14 +48,15 @@ func TestFoldJoinsWhatABackendMay(t *testing.T) {
 	for _, alike := range [][]string{
 		{"bob", "BOB", "bob  ", " bob", "böb", "bo\u0308b", "ｂｏｂ", "b\u00adob", "bøb"},
 		{"straße", "strase", "STRASSE"}, {"ian", "ıan", "İan"}, {"a😀", "a😎"},
+		{"νικος", "ν\u0345κος", "ΝΊΚΟΣ"}, {"ᾳ", "α", "α\u0345", "αι"},
 	} {
 		for _, name := range alike {
-			if fold(name) != fold(alike[0]) {
+			if Fold(name) != Fold(alike[0]) {
 				t.Errorf("%q and %q are kept apart", name, alike[0])
 			}
 		}
 	}
-	if fold("bob") == fold("rob") || fold("ci-1") == fold("ci-2") || fold("张三") == fold("李四") {
+	if Fold("bob") == Fold("rob") || Fold("ci-1") == Fold("ci-2") || Fold("张三") == Fold("李四") {
 		t.Error("different names are joined")
 	}
 }
@@ -102,17 +101,24 @@ func FuzzTheAccountIsTheOneThatKeystoneReads(f *testing.F) {
 		if err != nil {
 			return
 		}
-		sent := [][]byte{login.asWritten().Body}
+		sent := [][]byte{login.AsWritten().Body}
 		if login.HasPassword {
-			sent = append(sent, login.unscoped(login.user).Body)
-			if _, _, checked := keystoneReads(login.trade("t").Body); checked {
+			sent = append(sent, login.Unscoped().Body)
+			if _, _, checked := keystoneReads(login.Trade("t").Body); checked {
 				t.Error("the trade holds a password")
 			}
 		}
 		for _, body := range sent {
-			if s, password, checked := keystoneReads(body); checked && (!login.HasPassword || s != login.Spelling || password != login.password) {
+			if s, password, checked := keystoneReads(body); checked && (!login.HasPassword || s != login.Spelling || password != login.Password) {
 				t.Errorf("Keystone reads %+v and %q in %s; the guard read %+v", s, password, body, login)
 			}
 		}
 	})
+}
+
+func TestAV2LoginWithATokenBesideItsPasswordIsRefused(t *testing.T) {
+	body := `{"auth":{"token":{"id":"t"},"passwordCredentials":{"username":"bob","password":"x"}}}`
+	if _, err := ReadLogin(Recognise(http.MethodPost, "/v2.0/tokens"), "", http.Header{}, []byte(body)); err == nil {
+		t.Error("it was read")
+	}
 }

@@ -1,13 +1,13 @@
-package auth
+package keystone
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 // Spelling is an account as one login names it: by ID, or by Name and one of the domain's fields.
@@ -18,8 +18,8 @@ type Spelling struct {
 	DomainName string `json:"domain_name,omitempty"`
 }
 
-// spellingOf picks the fields that Keystone would: a name beats an id.
-func spellingOf(user keystone.Entity) Spelling {
+// SpellingOf picks the fields that Keystone would: a name beats an id.
+func SpellingOf(user Entity) Spelling {
 	switch {
 	case user.Name == "":
 		return Spelling{ID: user.ID}
@@ -36,18 +36,50 @@ func (s Spelling) String() string {
 	return s.Name + "@" + cmp.Or(s.DomainName, s.DomainID)
 }
 
-// key names the record. It leaves out the domain, since only a token can tell
-// whether a domain's id and a domain's name are the same one.
-func (s Spelling) key() string {
-	if s.Name == "" {
-		return "id:" + fold(s.ID)
-	}
-	return "name:" + fold(s.Name)
+// Masked hides the name or id, which may be a password typed in the wrong field.
+func (s Spelling) Masked() Spelling {
+	s.ID, s.Name = Mask(s.ID), Mask(s.Name)
+	return s
 }
 
-// fold maps together all that MySQL's collations or an LDAP server may take for
-// equal. It errs toward more. Keys are made with it, so a change needs a migration.
-func fold(text string) string {
+const (
+	maskPrefix = "#"
+	maskBytes  = 6
+)
+
+// Mask stands for a text without showing it.
+func Mask(text string) string {
+	if text == "" || IsMask(text) {
+		return text
+	}
+	digest := sha256.Sum256([]byte(text))
+	return maskPrefix + hex.EncodeToString(digest[:maskBytes])
+}
+
+// IsMask reports whether a text has the form that Mask gives.
+func IsMask(text string) bool {
+	digits, prefixed := strings.CutPrefix(text, maskPrefix)
+	return prefixed && len(digits) == 2*maskBytes && strings.Trim(digits, "0123456789abcdef") == ""
+}
+
+// Key leads to the account's record, and salts the passwords in it: it must never
+// change. It leaves out the domain, since only a token can tell whether a
+// domain's id and a domain's name are the same one.
+func (s Spelling) Key() string {
+	if s.Name == "" {
+		return "id:" + foldLetters(s.ID)
+	}
+	return "name:" + foldLetters(s.Name)
+}
+
+// Place is where a key's record is stored. Keys that differ by iotas share one:
+// MariaDB takes the combining mark U+0345 for an iota, and others ignore it.
+func Place(key string) string { return strings.ReplaceAll(key, "ι", "") }
+
+// Fold maps together all that MariaDB or an LDAP server may take for equal. It errs toward more.
+func Fold(text string) string { return Place(foldLetters(text)) }
+
+func foldLetters(text string) string {
 	var folded strings.Builder
 	last := rune(0)
 	for _, c := range norm.NFKD.String(text) {

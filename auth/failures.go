@@ -1,0 +1,73 @@
+package auth
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/core/backoff"
+	"github.com/osproxy/osproxy/metrics"
+)
+
+const maxFailureBytes = 4 << 20
+
+var replayTimes = backoff.Exponential{First: 2 * time.Second, Max: 30 * time.Second}
+
+// failures holds the refusals of logins with no password. Those cannot lock an
+// account, so a refusal is only replayed for a while, which grows while the client keeps failing.
+type failures struct {
+	answers *otter.Cache[digest, failure]
+}
+
+type failure struct {
+	answer  *keystone.Answer
+	earlier int
+	until   time.Time
+}
+
+func newFailures() *failures {
+	return &failures{otter.Must(&otter.Options[digest, failure]{
+		MaximumWeight: maxFailureBytes,
+		Weigher:       func(_ digest, f failure) uint32 { return uint32(min(len(f.answer.Body)+1024, maxFailureBytes)) },
+	})}
+}
+
+// recent returns the answer to replay, if any.
+func (fs *failures) recent(key digest) *keystone.Answer {
+	if last, _ := fs.answers.GetIfPresent(key); time.Now().Before(last.until) {
+		return last.answer
+	}
+	return nil
+}
+
+func (fs *failures) note(key digest, answer *keystone.Answer) {
+	if answer == nil || answer.HasReceipt() || answer.Status != http.StatusUnauthorized && answer.Status != http.StatusNotFound {
+		return
+	}
+	earlier := 0
+	if last, _ := fs.answers.GetIfPresent(key); time.Since(last.until) < replayTimes.Max {
+		earlier = last.earlier + 1
+	}
+	fs.answers.Set(key, failure{answer, earlier, time.Now().Add(replayTimes.Pause(earlier))})
+}
+
+// failureKey holds every secret, so that one client's failure is never another's.
+func (g *Guard) failureKey(l *Login) digest {
+	return g.hasher.digest(l.Path, string(l.Body), l.Header.Get(keystone.AuthTokenHeader), l.Header.Get(keystone.ReceiptHeader),
+		l.Header.Get("Authorization"), l.Header.Get("Cookie"))
+}
+
+func (g *Guard) loginWithoutPassword(ctx context.Context, l *Login, send keystone.Send) (*keystone.Answer, error) {
+	key := g.failureKey(l)
+	if answer := g.failures.recent(key); answer != nil {
+		g.Reject(l, metrics.LoginRepeated)
+		return answer, nil
+	}
+	answer, err := send(ctx, l.AsWritten())
+	g.failures.note(key, answer)
+	g.metrics.Logins.WithLabelValues(outcomeLabel(answer, err)).Inc()
+	return answer, err
+}

@@ -1,0 +1,102 @@
+package auth
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/auth/lockout"
+	"github.com/osproxy/osproxy/internal/core/store"
+)
+
+const (
+	accountsTable = "accounts"
+	// recordVersion is the format of what the guard stores. New fields that an older reader may drop keep it.
+	recordVersion = 1
+)
+
+func decodeRecord(encoded []byte) (*lockout.Record, error) {
+	var r lockout.Record
+	switch err := json.Unmarshal(encoded, &r); {
+	case r.Version > recordVersion:
+		return nil, fmt.Errorf("the record has format %d, and this osproxy knows %d: upgrade it", r.Version, recordVersion)
+	case err != nil || r.Version != recordVersion || r.Key == "":
+		return nil, errors.New("the record is damaged")
+	}
+	return &r, nil
+}
+
+// revise applies change to an encoded record, which is nil if there is none. It returns old if nothing changed.
+func revise(key string, old []byte, now time.Time, change func(*lockout.Record)) (encoded []byte, stamp time.Time, err error) {
+	r := &lockout.Record{Version: recordVersion, Born: now}
+	if old != nil {
+		r, err = decodeRecord(old)
+		if err != nil {
+			return nil, stamp, err
+		}
+	}
+	change(r)
+	if untouched := r.Stamp.IsZero() && r.Alias == "" && len(r.Guesses) == 0; untouched && old == nil {
+		return nil, stamp, nil
+	}
+	r.Key = keystone.Place(key)
+	r.Conceal()
+	encoded, err = json.Marshal(r)
+	if err != nil || bytes.Equal(encoded, old) {
+		return old, r.Stamp, err
+	}
+	stamp = r.Tick(now)
+	encoded, err = json.Marshal(r)
+	return encoded, stamp, err
+}
+
+// moveToPlace finds a record that the first release stored under its key, where that is not its place.
+func moveToPlace(ctx context.Context, st store.Store, key string) error {
+	place := keystone.Place(key)
+	if place == key {
+		return nil
+	}
+	var found *lockout.Record
+	err := st.Update(ctx, accountsTable, key, func(old []byte, _ time.Time) (_ []byte, err error) {
+		if old != nil {
+			found, err = decodeRecord(old)
+		}
+		return nil, err
+	})
+	if err != nil || found == nil {
+		return err
+	}
+	err = st.Update(ctx, accountsTable, place, func(old []byte, now time.Time) ([]byte, error) {
+		encoded, _, err := revise(key, old, now.UTC(), func(r *lockout.Record) { r.Absorb(found) })
+		return encoded, err
+	})
+	if err != nil {
+		return err
+	}
+	return st.Delete(ctx, accountsTable, key)
+}
+
+// marker is the one record that says that a guard has used a store.
+type marker struct {
+	Version int `json:"version"`
+	// Purged is when the names that never logged in were last dropped.
+	Purged time.Time `json:"purged,omitzero"`
+}
+
+// updateMarker applies change to the marker, which is zero if there is none, and stores it unless it stays so.
+func updateMarker(ctx context.Context, st store.Store, change func(m *marker, now time.Time)) error {
+	return st.Update(ctx, "guard", "marker", func(old []byte, now time.Time) ([]byte, error) {
+		var m marker
+		_ = json.Unmarshal(old, &m) // without it, at worst a purge is undone
+		change(&m, now.UTC())
+		if m.Version == 0 {
+			return nil, nil
+		}
+		return json.Marshal(m)
+	})
+}

@@ -1,0 +1,100 @@
+package lockout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/osproxy/osproxy/auth/keystone"
+)
+
+// Selection is the spellings of a record that an operator's words stand for.
+type Selection struct {
+	record *Record
+	named  []keystone.Spelling
+}
+
+// Select finds the accounts that fit any of the readings of an operator's words.
+// A reading with no domain fits every domain.
+func (p Policy) Select(r *Record, readings []keystone.Spelling, now time.Time) Selection {
+	p.sweep(r, now)
+	r.reveal(readings[0])
+	all := r.spellings()
+	for _, user := range r.Users {
+		all = append(all, user.byID())
+	}
+	named := slices.DeleteFunc(all, func(s keystone.Spelling) bool {
+		return !slices.ContainsFunc(readings, func(asked keystone.Spelling) bool { return r.fits(s, asked) })
+	})
+	return Selection{r, named}
+}
+
+func (r *Record) fits(s, asked keystone.Spelling) bool {
+	matches := func(asked, known string) bool { return asked == "" || r.alike(asked, known) }
+	domain := r.Domain(s)
+	sameID := matches(asked.ID, r.Entity(s).ID) || keystone.IsMask(s.ID)
+	return sameID && matches(asked.DomainID, domain.ID) && matches(asked.DomainName, domain.Name)
+}
+
+// Names lists the accounts selected.
+func (sel Selection) Names() (names []string) {
+	for _, s := range sel.named {
+		if name := sel.record.nameOf(s); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (r *Record) nameOf(s keystone.Spelling) string {
+	if user := r.user(s); user != nil {
+		return user.String()
+	}
+	return s.String()
+}
+
+// mayInclude reports whether a spelling could be one of the accounts selected.
+func (sel Selection) mayInclude(s keystone.Spelling) bool {
+	return slices.ContainsFunc(sel.named, func(named keystone.Spelling) bool { return sel.record.maybeSame(named, s) })
+}
+
+// Release lifts the holds. It keeps what is spent, so it cannot lead to a lock.
+func (sel Selection) Release() { sel.release(sel.mayInclude) }
+
+// Reset also zeroes the attempts, on the operator's word that Keystone's count is
+// zero. That word is about one account, so it takes no chances with another.
+func (sel Selection) Reset() error {
+	if len(sel.named) == 0 {
+		return nil
+	}
+	r := sel.record
+	isThatAccount := func(s keystone.Spelling) bool {
+		same, _ := r.sameDomain(sel.named[0], s)
+		return same || s == sel.named[0]
+	}
+	if slices.ContainsFunc(sel.named, func(s keystone.Spelling) bool { return !isThatAccount(s) }) {
+		return fmt.Errorf("that may be any of %q: name one with its domain", sel.Names())
+	}
+	r.Attempts = slices.DeleteFunc(r.Attempts, func(a Attempt) bool { return !a.inFlight() && isThatAccount(a.Spelling) })
+	sel.release(isThatAccount)
+	return nil
+}
+
+func (sel Selection) release(concerns func(keystone.Spelling) bool) {
+	r := sel.record
+	r.Refusals = slices.DeleteFunc(r.Refusals, func(refusal Refusal) bool { return concerns(refusal.Spelling) })
+	r.Guesses = slices.DeleteFunc(r.Guesses, func(guess Guess) bool { return concerns(guess.Spelling) })
+	for i, a := range r.Attempts {
+		if !a.inFlight() && concerns(a.Spelling) {
+			r.Attempts[i].Password, r.Attempts[i].Lost = "", false
+		}
+	}
+	for i, user := range r.Users {
+		if concerns(user.byID()) {
+			r.Users[i].Proven = ""
+		}
+	}
+}
+
+// ForgetGuesses lifts the limit on guesses, for someone who can write to the store anyway.
+func (r *Record) ForgetGuesses() { r.Guesses = nil }

@@ -1,0 +1,115 @@
+package lockout
+
+import (
+	"slices"
+	"time"
+
+	"github.com/osproxy/osproxy/auth/keystone"
+)
+
+const (
+	// refusalLife is how long a refusal that costs nothing any more outlives its last use.
+	refusalLife = 24 * time.Hour
+	// mergeFrom is how many old attempts of strangers a record keeps one by one.
+	mergeFrom = 32
+)
+
+// sweep applies what time alone changes.
+func (p Policy) sweep(r *Record, now time.Time) {
+	r.fillIn()
+	r.followClockBack(now)
+	for i := range r.Attempts {
+		a := &r.Attempts[i]
+		if a.inFlight() && now.After(a.Lease) { // its sender died
+			a.At, a.Ended, a.Lost, a.Pending = a.Lease, r.Tick(a.Lease), true, true
+			a.Lease = time.Time{}
+		}
+		if settled := a.At.Add(LateTime); a.Pending && !now.Before(settled) {
+			a.Ended, a.Settled, a.Pending = r.Tick(settled), settled, false
+		}
+	}
+	recent := func(a Attempt) bool { return a.inFlight() || now.Sub(a.At) < p.ForgetAfter }
+	if p.ForgetAfter > 0 && !slices.ContainsFunc(r.Attempts, recent) {
+		r.Attempts = nil
+	}
+	r.Attempts = slices.DeleteFunc(r.Attempts, func(a Attempt) bool {
+		user := r.user(a.Spelling)
+		return user != nil && !a.Merged && a.clearedBy(user)
+	})
+	r.Guesses = slices.DeleteFunc(r.Guesses, func(guess Guess) bool { return now.Sub(guess.At) >= p.Duration })
+	r.Refusals = slices.DeleteFunc(r.Refusals, func(refusal Refusal) bool {
+		user := r.user(refusal.Spelling)
+		acceptedSince := user != nil && refusal.Scope == "" && user.Proven == refusal.Password && refusal.At.Before(user.Reset)
+		costly := slices.ContainsFunc(r.Attempts, func(a Attempt) bool { return a.Password == refusal.Password })
+		return acceptedSince || !costly && now.Sub(refusal.lastUsed()) > p.Duration+refusalLife
+	})
+	p.mergeStrangers(r, now)
+}
+
+// fillIn completes a record of the first release, which kept stamps alone.
+func (r *Record) fillIn() {
+	for i, a := range r.Attempts {
+		if !a.inFlight() && a.At.IsZero() {
+			r.Attempts[i].At, r.Attempts[i].Pending = a.Ended, a.Lost
+		}
+	}
+	for i, user := range r.Users {
+		if user.Offered.IsZero() {
+			r.Users[i].Offered = user.Reset
+		}
+	}
+}
+
+// followClockBack keeps a clock that was ahead for a while from making holds longer.
+func (r *Record) followClockBack(now time.Time) {
+	r.Throttled = earlier(r.Throttled, now)
+	for i, a := range r.Attempts {
+		r.Attempts[i].At, r.Attempts[i].Settled = earlier(a.At, now), earlier(a.Settled, now)
+		r.Attempts[i].Lease = earlier(a.Lease, now.Add(LeaseTime))
+	}
+	for i, refusal := range r.Refusals {
+		r.Refusals[i].At = earlier(refusal.At, now)
+	}
+	for i, guess := range r.Guesses {
+		r.Guesses[i].At = earlier(guess.At, now)
+	}
+	for i, user := range r.Users {
+		r.Users[i].Offered = earlier(user.Offered, now)
+	}
+}
+
+func (refusal *Refusal) lastUsed() time.Time {
+	if n := len(refusal.Senders); n > 0 {
+		return later(refusal.At, refusal.Senders[n-1].LastSeen)
+	}
+	return refusal.At
+}
+
+// mergeStrangers bounds a record without forgetting. Any made-up domain may be a
+// real one, so its attempts must stay. But attempts in different domains are on
+// different accounts, so one attempt that counts against every account without
+// a login on record can stand for them all.
+func (p Policy) mergeStrangers(r *Record, now time.Time) {
+	if len(r.Attempts) <= mergeFrom || slices.ContainsFunc(r.Attempts, Attempt.inFlight) {
+		return
+	}
+	var apart []Attempt
+	for _, a := range r.Attempts {
+		old := !a.Merged && !a.Pending && now.Sub(a.At) >= p.Duration
+		if !old || slices.ContainsFunc(r.Users, func(u User) bool { return r.countsAgainst(a, u.byID()) }) {
+			continue
+		}
+		if !slices.ContainsFunc(apart, func(other Attempt) bool { return r.maybeSame(a.Spelling, other.Spelling) }) {
+			apart = append(apart, a)
+		}
+	}
+	if len(apart) < mergeFrom {
+		return
+	}
+	merged := Attempt{ID: apart[0].ID, Spelling: keystone.Spelling{Name: "*"}, Merged: true}
+	for _, a := range apart {
+		merged.Ended, merged.At = later(merged.Ended, a.Ended), later(merged.At, a.At)
+		r.dropAttempt(a.ID)
+	}
+	r.Attempts = append(r.Attempts, merged)
+}

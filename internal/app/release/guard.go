@@ -1,0 +1,110 @@
+package release
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/osproxy/osproxy/auth"
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/app/server"
+	"github.com/osproxy/osproxy/internal/core/clouds"
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/pki"
+	"github.com/osproxy/osproxy/internal/core/redact"
+	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/core/urls"
+)
+
+const helloTime = 10 * time.Second
+
+// guard is the proxy that the password goes through. It never goes to Keystone directly.
+type guard struct {
+	name, root string
+	client     http.Client
+	close      func()
+}
+
+// findGuard prefers the running proxy that a client in this shell would reach.
+func findGuard(ctx context.Context, o Options, cloud clouds.Cloud, account keystone.Spelling) (guard, error) {
+	if !o.Local {
+		if running, found := runningGuard(ctx, cloud); found {
+			return running, nil
+		}
+	}
+	cfg, err := o.Load()
+	if err != nil {
+		return guard{}, err
+	}
+	if !o.NamedUpstream && isAnotherCloud(cloud.AuthURL, cfg) {
+		return guard{}, fmt.Errorf("the credentials in OS_CLOUD or OS_* are for %s, but the config's cloud is %s: if these are one cloud, confirm it with --auth-url",
+			redact.Quote(cloud.AuthURL), cfg.Upstream.AuthURL)
+	}
+	return localGuard(ctx, cfg, account)
+}
+
+// runningGuard sends an empty login, which counts against nobody if it reaches Keystone itself.
+func runningGuard(ctx context.Context, cloud clouds.Cloud) (guard, bool) {
+	root, err := urls.KeystoneRoot(cloud.AuthURL)
+	if err != nil {
+		return guard{}, false
+	}
+	trust, err := pki.UpstreamTLS(config.Upstream{CAFile: cloud.CACert, CertFile: cloud.Cert, KeyFile: cloud.Key})
+	if err != nil {
+		return guard{}, false
+	}
+	client := newClient(&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust})
+	ctx, cancel := context.WithTimeout(ctx, helloTime)
+	defer cancel()
+	hello, err := http.NewRequestWithContext(ctx, http.MethodPost, root+"/v3/auth/tokens", strings.NewReader("{}"))
+	if err != nil {
+		return guard{}, false
+	}
+	hello.Header = http.Header{auth.ReleaseHeader: {auth.ReleaseHello}, "Content-Type": {"application/json"}}
+	answer, err := client.Do(hello)
+	if err != nil {
+		return guard{}, false
+	}
+	defer answer.Body.Close()
+	return guard{"the proxy for " + root, root, client, client.CloseIdleConnections}, answer.Header.Get(auth.ReleaseHeader) == auth.ReleaseHello
+}
+
+// localGuard starts a private proxy on the store.
+func localGuard(ctx context.Context, cfg *config.Config, account keystone.Spelling) (guard, error) {
+	records, err := store.Open(cfg)
+	if err != nil {
+		return guard{}, err
+	}
+	defer records.Close()
+	if err := auth.ForgetGuesses(ctx, records, account); err != nil {
+		return guard{}, err
+	}
+	private := *cfg
+	private.Listen, private.AdminListen, private.PublicURL, private.TrustedProxies = "127.0.0.1:0", config.AdminOff, "", nil
+	private.TLS, private.Mode, private.Log.Access = config.TLS{Off: true, BundleFile: pki.NoBundle}, config.Enforce, false
+	srv, err := server.Start(server.Options{Config: &private, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return guard{}, err
+	}
+	client := newClient(&http.Transport{DisableKeepAlives: true})
+	stop := func() { _ = srv.Shutdown(ctx) } // the login's answer is stored by then
+	return guard{store.Name(cfg), strings.TrimSuffix(srv.AuthURL(), "/v3"), client, stop}, nil
+}
+
+func newClient(transport *http.Transport) http.Client {
+	return http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}
+
+func isAnotherCloud(authURL string, cfg *config.Config) bool {
+	if authURL == "" || urls.SameKeystone(authURL, cfg.Upstream.AuthURL) || urls.SameKeystone(authURL, cfg.PublicURL) {
+		return false
+	}
+	root, _ := urls.KeystoneRoot(authURL)
+	u, err := url.Parse(root)
+	return err != nil || u.Path != "" || !net.ParseIP(u.Hostname()).IsLoopback()
+}
