@@ -13,6 +13,7 @@ import (
 
 const (
 	// answerTime is how long Keystone gets to answer a password before the answer counts as lost.
+	// It includes the wait for a free connection.
 	answerTime = 3 * time.Minute
 	// queueTime is how long a login may wait behind the others of its account.
 	queueTime = answerTime + 10*time.Second

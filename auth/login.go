@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"net/http"
 	"strings"
 	"sync/atomic"
 
@@ -21,6 +22,21 @@ type Login struct {
 	Release lockout.Release
 
 	confirmed atomic.Bool // its name is known to be an account's
+}
+
+// ReadLogin reads a request as Keystone would. With an error it returns a Login that names nobody.
+func ReadLogin(call keystone.Call, query string, header http.Header, body []byte) (*Login, error) {
+	login := &Login{Release: releaseOf(header.Get(ReleaseHeader))}
+	hello := header.Get(ReleaseHeader) == ReleaseHello
+	header.Del(ReleaseHeader)
+	if hello {
+		return login, ErrHello
+	}
+	read, err := keystone.ReadLogin(call, query, header, body)
+	if err == nil {
+		login.Login = *read
+	}
+	return login, err
 }
 
 // NewClient keeps as much of a client's own words as is safe to store.

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -20,8 +21,10 @@ const (
 	ReleaseConfirm = "confirm"
 )
 
-// ReleaseOf reads the value of ReleaseHeader.
-func ReleaseOf(value string) lockout.Release {
+// ErrHello is ReadLogin's error for a ReleaseHello.
+var ErrHello = errors.New("it is not a login")
+
+func releaseOf(value string) lockout.Release {
 	switch value {
 	case ReleaseAsk:
 		return lockout.ReleaseAsked

@@ -23,7 +23,7 @@ type guardStages struct {
 func (g *guardStages) refuseUnreadable(next http.RoundTripper) http.RoundTripper {
 	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
 		d := request.From(req.Context())
-		if errors.Is(d.LoginError, errHello) {
+		if errors.Is(d.LoginError, auth.ErrHello) {
 			return responseOf(&keystone.Answer{Status: http.StatusOK, Header: http.Header{auth.ReleaseHeader: {auth.ReleaseHello}}}), nil
 		}
 		if d.LoginError != nil {
@@ -38,6 +38,14 @@ func (g *guardStages) refuseUnreadable(next http.RoundTripper) http.RoundTripper
 func (g *guardStages) noteRefused(d *request.Description) {
 	if d.Login != nil {
 		g.guard.Reject(d.Login, metrics.LoginHeld)
+		traceAccount(d)
+	}
+}
+
+// traceAccount gives the access log a name for a login that may get no token.
+func traceAccount(d *request.Description) {
+	if d.Login.HasPassword {
+		d.Trace.Account.Store(new(d.Login.Account()))
 	}
 }
 
@@ -70,6 +78,7 @@ func (g *guardStages) serve(req *http.Request, next http.RoundTripper, login log
 	var err error
 	if d.Login != nil {
 		answer, err = login(req.Context(), d.Login, g.sender(d, next))
+		traceAccount(d)
 	} else {
 		update := keystone.Request{Method: d.Method, Path: d.Call.Path, Query: req.URL.RawQuery, Header: req.Header, Body: keptBody(req)}
 		answer, err = g.guard.Update(req.Context(), update, g.sender(d, next))

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"errors"
 	"net/http"
 
 	"github.com/osproxy/osproxy/auth"
@@ -11,9 +10,6 @@ import (
 	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/metrics"
 )
-
-// errHello stands in for the login of a request that only asks whether a guard is here.
-var errHello = errors.New("it is not a login")
 
 // loginReader describes the requests that check or reset a password.
 type loginReader struct {
@@ -40,17 +36,8 @@ func (l *loginReader) describe(d *request.Description, r *http.Request, body *re
 	if d.Call.Kind == keystone.UserUpdate {
 		return nil
 	}
-	release := r.Header.Get(auth.ReleaseHeader)
-	r.Header.Del(auth.ReleaseHeader)
-	d.Login = &auth.Login{Client: auth.NewClient(d.Address, d.UserAgent), Release: auth.ReleaseOf(release)}
-	switch login, err := keystone.ReadLogin(d.Call, r.URL.RawQuery, r.Header, body.bytes()); {
-	case release == auth.ReleaseHello:
-		d.LoginError = errHello
-	case err != nil:
-		d.LoginError = err
-	default:
-		d.Login.Login = *login
-	}
+	d.Login, d.LoginError = auth.ReadLogin(d.Call, r.URL.RawQuery, r.Header, body.bytes())
+	d.Login.Client = auth.NewClient(d.Address, d.UserAgent)
 	d.Identity = &keystone.Identity{User: l.guard.Regular(d.Login)}
 	return nil
 }

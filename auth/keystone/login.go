@@ -207,8 +207,12 @@ func (l *Login) Circumstances() string {
 }
 
 // Claim is the same short text for every spelling of the account that a login names.
+// A login with no password is known only by its body.
 func (l *Login) Claim() string {
-	s := l.Spelling
-	claim := sha256.Sum256([]byte(Place(s.Key()) + "\x00" + Fold(s.DomainID+s.DomainName)))
+	s, claimed := l.Spelling, l.Body
+	if l.HasPassword {
+		claimed = []byte(Place(s.Key()) + "\x00" + Fold(s.DomainID+s.DomainName))
+	}
+	claim := sha256.Sum256(claimed)
 	return hex.EncodeToString(claim[:8])
 }
