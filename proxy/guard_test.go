@@ -8,6 +8,7 @@ import (
 
 func TestAFailedLoginIsLoggedWithItsUser(t *testing.T) {
 	r := newRig(t)
+	r.want(r.login("/v3/auth/tokens", "hunter2"), 201)
 	r.want(r.do(http.MethodPost, "/v3/auth/tokens", loginBody("BOB", "stale")), 401)
 	r.awaitLogLine(`"status":401`, `"user":"BOB@default"`)
 

@@ -18,6 +18,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/credentials"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/users"
 
+	grants "github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/e2e/harness"
 )
 
@@ -48,19 +49,29 @@ func passcode(secret []byte) string {
 	return fmt.Sprintf("%06d", (binary.BigEndian.Uint32(sum[sum[19]&0xf:])&0x7fffffff)%1_000_000)
 }
 
-func TestNoTokenWithoutTheSecondFactor(t *testing.T) {
-	s := start(t, harness.YAML(t, reuseProofs))
-	secret, keystone := []byte("twenty bytes of seed"), s.lab.Keystone(t)
-	harness.Check(t, credentials.Create(t.Context(), keystone, credentials.CreateOpts{
+// requireSecondFactor returns the secret of the user's passcodes.
+func (s *scene) requireSecondFactor() []byte {
+	secret, keystone := []byte("twenty bytes of seed"), s.lab.Keystone(s)
+	harness.Check(s, credentials.Create(s.Context(), keystone, credentials.CreateOpts{
 		Type: "totp", UserID: s.user.ID, Blob: base32.StdEncoding.EncodeToString(secret),
 	}).Err)
-	harness.Check(t, users.Update(t.Context(), keystone, s.user.ID, users.UpdateOpts{Options: map[users.Option]any{
+	harness.Check(s, users.Update(s.Context(), keystone, s.user.ID, users.UpdateOpts{Options: map[users.Option]any{
 		users.MultiFactorAuthEnabled: true, users.MultiFactorAuthRules: [][]string{{"password", "totp"}},
 	}}).Err)
+	return secret
+}
+
+func (s *scene) loginBody(methods, password, code string) string {
+	return fmt.Sprintf(`{"auth": {"identity": {"methods": [%s],
+		"password": {"user": {"id": %[2]q, "password": %[3]q}}, "totp": {"user": {"id": %[2]q, "passcode": %[4]q}}},
+		"scope": {"project": {"id": %[5]q}}}}`, methods, s.user.ID, password, code, s.user.ProjectID)
+}
+
+func TestNoTokenWithoutTheSecondFactor(t *testing.T) {
+	s := start(t, harness.YAML(t, reuseProofs))
+	secret := s.requireSecondFactor()
 	login := func(methods, password, code string, header ...string) harness.Response {
-		return s.proxy.PostLogin(t, fmt.Sprintf(`{"auth": {"identity": {"methods": [%s],
-			"password": {"user": {"id": %[2]q, "password": %[3]q}}, "totp": {"user": {"id": %[2]q, "passcode": %[4]q}}},
-			"scope": {"project": {"id": %[5]q}}}}`, methods, s.user.ID, password, code, s.user.ProjectID), header...)
+		return s.proxy.PostLogin(t, s.loginBody(methods, password, code), header...)
 	}
 	const first, second, both, receipt = `"password"`, `"totp"`, `"password", "totp"`, "Openstack-Auth-Receipt"
 
@@ -133,4 +144,25 @@ func TestApplicationCredentialsSpendNothing(t *testing.T) {
 	}
 	login(credential.ID, credential.Secret).Expect(t, http.StatusCreated)
 	s.expectUnlocked()
+}
+
+func TestAccessRulesAreSeenInEveryGrant(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	user := lab.NewUser(t)
+	credential, err := applicationcredentials.Create(t.Context(), lab.As(user).Service(t, openstack.NewIdentityV3), user.ID, applicationcredentials.CreateOpts{
+		Name: "ci", AccessRules: []applicationcredentials.AccessRule{{Service: "network", Method: http.MethodGet, Path: "/v2.0/ports/*"}},
+	}).Extract()
+	harness.Check(t, err)
+	login := lab.PostLogin(t, fmt.Sprintf(`{"auth": {"identity": {"methods": ["application_credential"],
+		"application_credential": {"id": %q, "secret": %q}}}}`, credential.ID, credential.Secret)).Expect(t, http.StatusCreated)
+	lookUp := func(header ...string) harness.Response {
+		return lab.Do(t, http.MethodGet, lab.AuthURL+"/auth/tokens", "", append(header, "X-Auth-Token", login.Token(), "X-Subject-Token", login.Token())...)
+	}
+	lookUp().Expect(t, http.StatusNotFound)
+	for _, answer := range []harness.Response{login, lookUp("OpenStack-Identity-Access-Rules", "1.0").Expect(t, http.StatusOK)} {
+		if grant, _ := grants.ReadGrant([]byte(answer.Body)); !grant.HasAccessRules {
+			t.Errorf("no access rules in %.500s", answer.Body)
+		}
+	}
 }

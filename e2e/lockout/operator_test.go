@@ -39,14 +39,20 @@ func TestStatusNamesTheForgottenClient(t *testing.T) {
 	}
 }
 
+// setPassword is an administrator's reset, behind the proxy's back.
+func (s *scene) setPassword(password string) {
+	harness.Check(s, users.Update(s.Context(), s.lab.Keystone(s), s.user.ID, users.UpdateOpts{Password: password}).Err)
+	harness.AwaitRevocation()
+}
+
 func TestReleaseForgetsARefusal(t *testing.T) {
 	s := start(t)
 	s.expectAccepted(s.user.Password)
 	for _, account := range []string{s.user.Name, s.user.ID} {
 		early := harness.UniqueName("early")
 		s.expectRefused(early)
-		harness.Check(t, users.Update(t.Context(), s.lab.Keystone(t), s.user.ID, users.UpdateOpts{Password: early}).Err)
-		harness.AwaitRevocation()
+		s.mistype(1) // or the retry would come by itself
+		s.setPassword(early)
 		s.expectRefused(early)
 		s.proxy.Command(t, "release", account).OK(t)
 		s.expectAccepted(early)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/users"
+
 	"github.com/osproxy/osproxy/e2e/harness"
 )
 
@@ -42,6 +44,18 @@ func TestSpellingsOfAnAccountShareItsBudget(t *testing.T) {
 		s.expectTurnedAway(s.proxy.PostLogin(t, loginAs(spelling, harness.UniqueName("typo"))))
 	}
 	s.expectUnlocked()
+}
+
+func TestAGreekNameHasOneBudget(t *testing.T) {
+	s := start(t)
+	s.user.Name = harness.UniqueName("νικος")
+	harness.Check(t, users.Update(t.Context(), s.lab.Keystone(t), s.user.ID, users.UpdateOpts{Name: s.user.Name}).Err)
+	for _, name := range []string{strings.Replace(s.user.Name, "ι", "\u0345", 1), s.user.Name} {
+		for range threshold - 2 {
+			s.expectTurnedAway(s.proxy.PostLogin(t, loginAs(`"name": "`+name+`", "domain": {"id": "default"}`, harness.UniqueName("typo"))))
+		}
+	}
+	s.expectFailures(threshold - 1)
 }
 
 func TestEverySpellingOfAnAccountLogsIn(t *testing.T) {

@@ -65,7 +65,7 @@ func TestStalePasswordAtTenReplicas(t *testing.T) {
 	}
 
 	operator := lab.NewProxy(t, "--store="+f.store.URL())
-	if status := operator.Command(t, "status").OK(t); !strings.Contains(status, user.Name) {
+	if status := operator.Command(t, "status", user.Name).OK(t); !strings.Contains(status, user.Name) {
 		t.Fatalf("status does not list the account:\n%s", status)
 	}
 	operator.Command(t, "release", user.Name).OK(t)

@@ -60,3 +60,22 @@ func TestStoreDownAndBack(t *testing.T) {
 		})
 	}
 }
+
+func TestAPasswordChangedWhileTheStoreIsDownCostsNothing(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	f, old := startFleet(t, lab.Target, 6), lab.NewUser(t)
+	for _, replica := range f.replicas {
+		replica.As(old).RawLogin(t).Expect(t, http.StatusCreated)
+	}
+	f.store.Kill()
+	f.awaitStore(t, 0)
+	user := lab.ChangePassword(t, old)
+	for _, replica := range f.replicas {
+		replica.As(old).RawLogin(t).Expect(t, http.StatusServiceUnavailable)
+	}
+	f.wantFailures(t, user, 0)
+	f.store.Start(t)
+	f.awaitStore(t, 1)
+	f.replicas[0].As(user).RawLogin(t).Expect(t, http.StatusCreated)
+}

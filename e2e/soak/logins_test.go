@@ -3,12 +3,16 @@
 package soak_test
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/e2e/harness"
 	"github.com/osproxy/osproxy/e2e/hostile/rig"
 )
@@ -45,6 +49,20 @@ func (s *soak) renew(client rig.Client, who *session) {
 	}
 }
 
+// withoutRecord damages a user's record for a while. No password is sent then, so only the witness can serve a login.
+func (s *soak) withoutRecord(user harness.User, do func()) {
+	name := fmt.Sprintf("%x", sha256.Sum256([]byte(keystone.Spelling{Name: user.Name}.Key())))
+	paths, _ := filepath.Glob(filepath.Join(s.StateDir, "store", "*", "*", "accounts", "*", name))
+	if len(paths) != 1 {
+		s.t.Errorf("the records of %s are %q", user.Name, paths)
+		return
+	}
+	record := harness.ReadFile(s.t, paths[0])
+	s.replace(paths[0], []byte("damaged"))
+	defer s.replace(paths[0], []byte(record))
+	do()
+}
+
 // rotation changes a password behind the proxy's back. The old one must stop working, and the new one work.
 func (s *soak) rotation(user harness.User) func(rig.Client) {
 	insist := func(client rig.Client, next func(harness.User) call, user harness.User) {
@@ -56,6 +74,11 @@ func (s *soak) rotation(user harness.User) func(rig.Client) {
 	}
 	return func(client rig.Client) {
 		insist(client, s.login, user)
+		s.withoutRecord(user, func() {
+			if _, verdict := s.judge(client, s.login(user)); verdict == right {
+				s.tally.add("witness", "traded")
+			}
+		})
 		old := user
 		user.Password = harness.UniqueName("planted")
 		s.cloud.SetPassword(user.ID, user.Password)
