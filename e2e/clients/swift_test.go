@@ -86,6 +86,63 @@ func TestTemporaryURLDownloadsWithNoToken(t *testing.T) {
 	client.Do(t, http.MethodGet, strings.Replace(url, "report", "other", 1), "").Expect(t, http.StatusUnauthorized)
 }
 
+// sdkSigns uploads an object, for which the SDK reads /info, and prints the object's temporary URL.
+const sdkSigns = `
+import openstack, sys, urllib.parse
+cloud = openstack.connect()
+cloud.create_object(sys.argv[1], "report", data="content")
+print(cloud.object_store.get_info().swift["version"], file=sys.stderr)
+url = urllib.parse.urlparse(cloud.object_store.get_endpoint())
+signed = cloud.object_store.generate_temp_url(f"{url.path}/{sys.argv[1]}/report", 3600, "GET", temp_url_key="key")
+print(f"{url.scheme}://{url.netloc}{signed}")
+`
+
+func TestClientsThatSignTheWholePath(t *testing.T) {
+	_, proxy, client := start(t)
+	box := newContainer(t, client)
+	client.Do(t, http.MethodPost, box.swift.Endpoint, "", "X-Auth-Token", box.swift.Token(), "X-Account-Meta-Temp-URL-Key", "key").Expect(t, http.StatusNoContent)
+	for name, url := range map[string]string{
+		"openstacksdk": harness.Run(t, client.Env(t), "/usr/bin/python3", "-c", sdkSigns, box.name).OK(t),
+		"swift":        harness.Run(t, client.Env(t), "swift", "tempurl", "GET", "3600", box.url("report"), "key").OK(t),
+	} {
+		expectLinksTo(t, proxy, name+"'s temporary URL", url)
+		if got := client.Do(t, http.MethodGet, strings.TrimSpace(url), ""); got.Body != "content" {
+			t.Errorf("%s's URL gives %d %s", name, got.Status, got.Body)
+		}
+	}
+}
+
+func TestAStorageURLWithItsOriginStillWorks(t *testing.T) {
+	lab, proxy, client := start(t)
+	box := newContainer(t, client)
+	box.do(t, http.MethodPut, "report", "content").Expect(t, http.StatusCreated)
+	id := "/https_" + strings.Replace(lab.Address(harness.Swift), ":", "_", 1)
+	url := strings.Replace(box.url("report"), proxy.Listen+"/v1/", proxy.Listen+id+"/v1/", 1)
+	if got := client.Do(t, http.MethodGet, url, "", "X-Auth-Token", box.swift.Token()); got.Body != "content" || !strings.Contains(url, id) {
+		t.Errorf("%s gives %d %s", url, got.Status, got.Body)
+	}
+}
+
+func TestMetadataThatIsNotASCIIFailsAtOnce(t *testing.T) {
+	lab, _, client := start(t)
+	box, object := newContainer(t, client), harness.UniqueName("object")
+	box.do(t, http.MethodPut, object, "content").Expect(t, http.StatusCreated)
+	// The lab's nginx drops such a name from requests, so it goes to Swift's own port.
+	const swiftBackend = 15
+	storageURL := "http://" + lab.Address(swiftBackend) + "/v1/AUTH_" + client.ProjectID
+	harness.Run(t, harness.BareEnv(t), "swift", "--os-storage-url="+storageURL, "--os-auth-token="+box.swift.Token(),
+		"post", "--meta=größe:1", box.name, object).OK(t)
+	before := len(lab.AccessLog(t, object))
+
+	harness.Run(t, client.Env(t), "swift", "download", "--output=-", box.name, object).Fails(t, "422")
+	if got := box.do(t, http.MethodGet, object, ""); !strings.Contains(got.Body, "not ASCII") {
+		t.Errorf("the answer is %d %s", got.Status, got.Body)
+	}
+	if sent := len(lab.AccessLog(t, object)) - before; sent > 2 {
+		t.Errorf("two downloads took %d requests", sent)
+	}
+}
+
 func TestObjectNamesKeepTheirSpelling(t *testing.T) {
 	_, _, client := start(t)
 	box := newContainer(t, client)
