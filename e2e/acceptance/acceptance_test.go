@@ -1,9 +1,10 @@
 //go:build e2e
 
-// Package acceptance_test runs gophercloud's own acceptance suites through the proxy.
+// Package acceptance_test runs the acceptance suites of gophercloud and of Terraform's provider through the proxy.
 package acceptance_test
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -48,7 +49,7 @@ func TestGophercloudSuites(t *testing.T) {
 			}
 			fixtures := prepare(t, lab.As(user))
 
-			proxied := run(t, binary, append(proxy.As(user).Env(t), fixtures...), ".")
+			proxied := run(t, append(proxy.As(user).Env(t), fixtures...), ".", binary)
 			t.Logf("through the proxy, %d pass and these fail: %q", len(proxied.passed), proxied.failed)
 			if len(proxied.passed) < suite.floor {
 				t.Errorf("%d tests pass, want at least %d", len(proxied.passed), suite.floor)
@@ -64,12 +65,33 @@ func TestGophercloudSuites(t *testing.T) {
 				if test == signsItsURL {
 					continue
 				}
-				if direct := run(t, binary, append(lab.As(user).Env(t), fixtures...), "^"+test+"$"); !slices.Contains(direct.failed, test) {
+				if direct := run(t, append(lab.As(user).Env(t), fixtures...), "^"+test+"$", binary); !slices.Contains(direct.failed, test) {
 					t.Errorf("%s fails only through the proxy:\n%s", test, proxied.outputOf(test))
 				}
 			}
 		})
 	}
+}
+
+func TestOAuth1PassesUnderExec(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	if got := runUnderExec(t, lab.Named(harness.CloudHost).As(lab.Admin).Env(t), signsItsURL, compile(t, "identity/v3")); len(got.passed) != 1 {
+		t.Errorf("it does not pass:\n%s", got.output)
+	}
+}
+
+// runUnderExec also checks that the suite's requests went through the proxy.
+func runUnderExec(t *testing.T, env []string, tests, binary string) outcome {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "report.json")
+	got := run(t, env, tests, harness.Binary(t), "exec", "--discover=false", "--report="+path, "--", binary)
+	var seen struct{ Totals struct{ Requests int } }
+	harness.Check(t, json.Unmarshal([]byte(harness.ReadFile(t, path)), &seen))
+	if seen.Totals.Requests < 2*len(got.passed) {
+		t.Errorf("the proxy saw %d requests, fewer than a login and a call for each test", seen.Totals.Requests)
+	}
+	return got
 }
 
 // compile builds a suite of the gophercloud that osproxy uses.
@@ -104,17 +126,18 @@ type outcome struct {
 
 var verdict = regexp.MustCompile(`(?m)^--- (PASS|FAIL): (\w+)`)
 
-func run(t *testing.T, binary string, env []string, tests string) outcome {
+// run runs the tests that match a pattern. command ends in the suite's binary.
+func run(t *testing.T, env []string, tests string, command ...string) outcome {
 	t.Helper()
-	// Go sends all but loopback to this proxy, which catches a newer suite that reaches outside.
+	// Go sends all but loopback and the lab's names to this proxy, which catches a newer suite that reaches outside.
 	fence := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		t.Errorf("the suite asked for %s: add its test to reachOutside", r.Host)
 		w.WriteHeader(http.StatusForbidden)
 	}))
 	defer fence.Close()
-	env = append(env, "HTTP_PROXY="+fence.URL, "HTTPS_PROXY="+fence.URL)
+	env = append(env, "HTTP_PROXY="+fence.URL, "HTTPS_PROXY="+fence.URL, "NO_PROXY="+harness.CloudHost)
 
-	result := harness.Run(t, env, binary, "-test.v", "-test.run", tests, "-test.skip", reachOutside)
+	result := harness.Run(t, env, command[0], append(command[1:], "-test.v", "-test.run", tests, "-test.skip", reachOutside)...)
 	if result.Code != 0 && result.Code != 1 {
 		result.OK(t) // a panic hides the remaining tests
 	}
