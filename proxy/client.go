@@ -16,7 +16,7 @@ const forwardedFor = "X-Forwarded-For"
 
 func peerOf(r *http.Request) netip.Addr {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // net/http wrote it
-	return peer.Addr().Unmap().WithZone("")
+	return plainAddress(peer.Addr())
 }
 
 func schemeOf(r *http.Request) string {
@@ -28,7 +28,7 @@ func schemeOf(r *http.Request) string {
 
 func isPath(target string) bool { return strings.HasPrefix(target, "/") }
 
-// proxyURLs is the addressing of clients whose OS_AUTH_URL is the proxy.
+// proxyURLs finds the client and the route of a request whose OS_AUTH_URL is the proxy.
 type proxyURLs struct {
 	publicURL      string
 	trustedProxies []netip.Prefix
@@ -36,13 +36,13 @@ type proxyURLs struct {
 	identifier     *identifier
 }
 
-// locate takes only a trusted proxy's word on the client's address and on its name for this proxy.
+// locate believes the forwarding headers only if they come from a trusted proxy.
 func (u *proxyURLs) locate(d *request.Description, r *http.Request) error {
 	peer := peerOf(r)
 	client, scheme, host := peer, schemeOf(r), r.Host
 	var hops []string
 	if u.trusts(peer) {
-		hops = forwardedChain(r.Header)
+		hops = forwardedHops(r.Header)
 		client = u.firstUntrusted(hops, peer)
 		host = cmp.Or(lastValue(r.Header, "X-Forwarded-Host"), host)
 		if proto := lastValue(r.Header, "X-Forwarded-Proto"); proto == "http" || proto == "https" {
@@ -98,29 +98,31 @@ func (u *proxyURLs) trusts(address netip.Addr) bool {
 	return slices.ContainsFunc(u.trustedProxies, func(trusted netip.Prefix) bool { return trusted.Contains(address) })
 }
 
-// forwardedChain lists the hops so far, the client first.
-func forwardedChain(header http.Header) (chain []string) {
-	chain = values(header, forwardedFor)
-	if chain != nil {
-		return chain
+// forwardedHops lists the hops so far, the client first.
+func forwardedHops(header http.Header) []string {
+	hops := values(header, forwardedFor)
+	if hops != nil {
+		return hops
 	}
 	for _, element := range values(header, "Forwarded") {
 		for pair := range strings.SplitSeq(element, ";") {
 			if key, value, _ := strings.Cut(strings.TrimSpace(pair), "="); strings.EqualFold(key, "for") {
-				chain = append(chain, strings.Trim(value, `"`))
+				hops = append(hops, strings.Trim(value, `"`))
 			}
 		}
 	}
-	return chain
+	return hops
 }
 
 func parseAddress(text string) (netip.Addr, bool) {
-	address, err := netip.ParseAddr(strings.Trim(text, "[]"))
-	if withPort, portErr := netip.ParseAddrPort(text); portErr == nil {
-		address, err = withPort.Addr(), nil
+	if withPort, err := netip.ParseAddrPort(text); err == nil {
+		return plainAddress(withPort.Addr()), true
 	}
-	return address.Unmap().WithZone(""), err == nil
+	address, err := netip.ParseAddr(strings.Trim(text, "[]"))
+	return plainAddress(address), err == nil
 }
+
+func plainAddress(address netip.Addr) netip.Addr { return address.Unmap().WithZone("") }
 
 // isForwardingHeader also knows the spellings with underscores, which WSGI cannot tell apart.
 func isForwardingHeader(name string) bool {

@@ -13,7 +13,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// Real lists shrink by up to about 50 to 1. Past both of these, an answer is a bomb.
+// Real lists shrink by up to about 50 to 1. An answer is refused once it is past both of these.
 const (
 	maxInflation  = 200
 	freeInflation = 64 << 20
@@ -28,10 +28,11 @@ func isGzipped(header http.Header) bool {
 
 // acceptOnlyGzip narrows a request to the one coding that links can be read in.
 func acceptOnlyGzip(header http.Header) {
+	accepted := header["Accept-Encoding"]
 	switch {
-	case header["Accept-Encoding"] == nil:
+	case accepted == nil, len(accepted) == 1 && accepted[0] == "gzip":
 	case acceptsGzip(header):
-		header["Accept-Encoding"] = append(header["Accept-Encoding"][:0], "gzip")
+		header["Accept-Encoding"] = append(accepted[:0], "gzip")
 	default:
 		delete(header, "Accept-Encoding")
 	}
@@ -41,25 +42,27 @@ func acceptsGzip(header http.Header) bool {
 	return slices.ContainsFunc(values(header, "Accept-Encoding"), func(coding string) bool {
 		name, parameter, _ := strings.Cut(coding, ";")
 		weight, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(parameter), "q="), 64)
-		return strings.EqualFold(strings.TrimSpace(name), "gzip") && (err != nil || weight > 0)
+		isDeclined := err == nil && weight <= 0
+		return strings.EqualFold(strings.TrimSpace(name), "gzip") && !isDeclined
 	})
 }
 
-type counter struct {
+type countingReader struct {
 	io.Reader
 	bytes int64
 }
 
-func (c *counter) Read(p []byte) (int, error) {
+func (c *countingReader) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
 	c.bytes += int64(n)
 	return n, err
 }
 
-type inflater struct{ packed, plain counter }
+// inflater reads a gzip stream, unless it is a decompression bomb.
+type inflater struct{ packed, plain countingReader }
 
 func gunzip(packed io.Reader) (io.Reader, error) {
-	f := &inflater{packed: counter{Reader: packed}}
+	f := &inflater{packed: countingReader{Reader: packed}}
 	plain, err := gzip.NewReader(&f.packed)
 	f.plain.Reader = plain
 	return f, err

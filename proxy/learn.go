@@ -44,6 +44,7 @@ func grantsTokens(route catalog.Route) bool {
 		return false
 	}
 	path := route.Local()
-	federated := strings.HasPrefix(path, "/v3/OS-FEDERATION/") && strings.HasSuffix(path, "/auth")
-	return federated || strings.HasSuffix(path, "tokens") || path == "/v3/auth/catalog" || strings.HasPrefix(path, "/v2.0/tokens/")
+	isFederated := strings.HasPrefix(path, "/v3/OS-FEDERATION/") && strings.HasSuffix(path, "/auth")
+	isToken := strings.HasSuffix(path, "tokens") || strings.HasPrefix(path, "/v2.0/tokens/")
+	return isFederated || isToken || path == "/v3/auth/catalog"
 }

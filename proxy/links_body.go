@@ -40,7 +40,8 @@ func (r *rewritingReader) Read(p []byte) (int, error) {
 	for len(r.ready) == 0 && r.err == nil {
 		chunk := r.fill()
 		rewritten, unread := r.rewriter.Append(r.out.Data[:0], chunk, r.err == io.EOF)
-		r.out.Data, r.ready = rewritten, rewritten
+		r.out.Data = rewritten
+		r.ready = rewritten
 		r.in.Data = append(chunk[:0], unread...)
 	}
 	n := copy(p, r.ready)
@@ -59,7 +60,8 @@ func (r *rewritingReader) fill() []byte {
 		var n int
 		n, r.err = r.source.Read(chunk[len(chunk):buffer.Size])
 		chunk = chunk[:len(chunk)+n]
-		if r.err != nil || n < fullRecord || len(chunk)+fullRecord > buffer.Size {
+		hasRoom := len(chunk)+fullRecord <= buffer.Size
+		if r.err != nil || n < fullRecord || !hasRoom {
 			return chunk
 		}
 	}

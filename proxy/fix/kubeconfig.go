@@ -114,10 +114,15 @@ func parseKubeconfig(text []byte) (parsed kubeconfig, ok bool) {
 		if err != nil {
 			return parsed, false
 		}
-		renewals = append(renewals, certificate.NotAfter.Add(-certificate.NotAfter.Sub(certificate.NotBefore)/3))
+		life := certificate.NotAfter.Sub(certificate.NotBefore)
+		renewals = append(renewals, certificate.NotAfter.Add(-life/3))
 		user.Certificate, user.Key = nil, ""
 	}
 	rest, err := json.Marshal(document)
-	parsed = kubeconfig{rest, slices.MinFunc(renewals, time.Time.Compare)}
-	return parsed, err == nil && parsed.rest.Canonicalize(jsontext.CanonicalizeRawInts(false)) == nil
+	if err != nil {
+		return parsed, false
+	}
+	parsed = kubeconfig{rest: rest, renewAt: slices.MinFunc(renewals, time.Time.Compare)}
+	err = parsed.rest.Canonicalize(jsontext.CanonicalizeRawInts(false))
+	return parsed, err == nil
 }

@@ -48,7 +48,7 @@ func (s *stage) orderPorts(req *http.Request) (*http.Response, error) {
 type portSorter struct {
 	input   *recorder
 	decoder *jsontext.Decoder
-	sent    int64 // the offset of the first byte that input holds
+	sent    int64 // the offset of the first byte that input keeps
 	stopped bool  // at the end of the answer, or at something that is not JSON
 	changed func()
 }
@@ -60,19 +60,25 @@ func (p *portSorter) Read(out []byte) (int, error) {
 	switch {
 	case !p.stopped:
 		out = out[:min(len(out), p.decoded())]
-	case p.input.held.Len() == 0:
+	case p.input.unsent.Len() == 0:
 		return p.input.source.Read(out)
 	}
-	n, _ := p.input.held.Read(out)
+	n, _ := p.input.unsent.Read(out)
 	p.sent += int64(n)
 	return n, nil
 }
 
-// decoded is how many of the held bytes are in their final order.
+// decoded is how many of the unsent bytes are in their final order.
 func (p *portSorter) decoded() int { return int(p.decoder.InputOffset() - p.sent) }
 
+func (p *portSorter) atAddresses() bool {
+	const deepest = 3 // spares deeper arrays the cost of their pointer
+	return p.decoder.PeekKind() == '[' && p.decoder.StackDepth() <= deepest && addressArray.MatchString(string(p.decoder.StackPointer()))
+}
+
+// step decodes one token, or sorts one array of addresses.
 func (p *portSorter) step() error {
-	if p.decoder.PeekKind() != '[' || p.decoder.StackDepth() > 3 || !addressArray.MatchString(string(p.decoder.StackPointer())) {
+	if !p.atAddresses() {
 		_, err := p.decoder.ReadToken()
 		return err
 	}
@@ -81,7 +87,7 @@ func (p *portSorter) step() error {
 		return err
 	}
 	if sorted := sortAddresses(array); !bytes.Equal(sorted, array) {
-		copy(p.input.held.Bytes()[p.decoded()-len(array):], sorted)
+		copy(p.input.unsent.Bytes()[p.decoded()-len(array):], sorted)
 		p.changed()
 	}
 	return nil
@@ -122,18 +128,18 @@ func sortAddresses(array []byte) []byte {
 	return append(sorted, rest...)
 }
 
-// recorder holds what the decoder has read, until it is sent on.
+// recorder keeps what the decoder has read, until it is sent on.
 type recorder struct {
 	source io.Reader
-	held   bytes.Buffer
+	unsent bytes.Buffer
 }
 
 func (r *recorder) Read(out []byte) (int, error) {
-	if r.held.Len() > maxValue {
+	if r.unsent.Len() > maxValue {
 		return 0, errors.New("value too long")
 	}
 	n, err := r.source.Read(out[:min(len(out), 32<<10)])
-	r.held.Write(out[:n])
+	r.unsent.Write(out[:n])
 	if err != nil {
 		r.source = failedReader{err}
 	}

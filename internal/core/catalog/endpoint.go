@@ -68,22 +68,26 @@ func (e *Endpoint) Is(service string) bool {
 func endpointsOf(services []Service) (endpoints []Endpoint) {
 	for _, service := range services {
 		for _, e := range service.Endpoints {
-			for _, listed := range [][2]string{{e.Interface, e.URL}, {"public", e.PublicURL}, {"internal", e.InternalURL}, {"admin", e.AdminURL}} {
-				if endpoint, ok := newEndpoint(service.Type, service.Name, listed[0], listed[1]); ok {
+			add := func(interfaceName, link string) {
+				if endpoint, ok := newEndpoint(service, interfaceName, link); ok {
 					endpoints = append(endpoints, endpoint)
 				}
 			}
+			add(e.Interface, e.URL)
+			add("public", e.PublicURL) // v2.0 has all three in one entry
+			add("internal", e.InternalURL)
+			add("admin", e.AdminURL)
 		}
 	}
 	return endpoints
 }
 
-func newEndpoint(serviceType, name, face, link string) (Endpoint, bool) {
+func newEndpoint(service Service, interfaceName, link string) (Endpoint, bool) {
 	if link == "" {
 		return Endpoint{}, false
 	}
 	origin, path, ok := splitURL(link)
-	endpoint := Endpoint{Type: serviceType, Name: name, Interface: face, Origin: origin.ID()}
+	endpoint := Endpoint{Type: service.Type, Name: service.Name, Interface: interfaceName, Origin: origin.ID()}
 	for segment := range strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' }) {
 		if IsVersion(segment) {
 			endpoint.Version = "/" + segment
