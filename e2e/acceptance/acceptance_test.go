@@ -76,7 +76,8 @@ func TestGophercloudSuites(t *testing.T) {
 func TestOAuth1PassesUnderExec(t *testing.T) {
 	t.Parallel()
 	lab := harness.FindLab(t)
-	if got := runUnderExec(t, lab.Named(harness.CloudHost).As(lab.Admin).Env(t), signsItsURL, compile(t, "identity/v3")); len(got.passed) != 1 {
+	env := append(lab.Named(harness.CloudHost).As(lab.Admin).Env(t), "OS_DOMAIN_ID=default")
+	if got := runUnderExec(t, env, signsItsURL, compile(t, "identity/v3")); len(got.passed) != 1 {
 		t.Errorf("it does not pass:\n%s", got.output)
 	}
 }
