@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"time"
 )
 
@@ -34,6 +35,7 @@ type conn struct {
 	readable  int64 // bytes, before the headers are too long
 	idle      IdleDeadline
 	idleSince time.Time
+	answered  bool // a byte has come since the request began
 }
 
 func newConn(pool *Transport, to origin, socket, stream net.Conn) *conn {
@@ -51,6 +53,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	c.idle.Renew()
 	n, err := c.stream.Read(p)
 	c.readable -= int64(n)
+	c.answered = c.answered || n > 0
 	return n, err
 }
 
@@ -65,6 +68,7 @@ func (c *conn) ReadFrom(body io.Reader) (int64, error) {
 }
 
 func (c *conn) roundTrip(req *http.Request) (*http.Response, error) {
+	c.answered = false
 	a := &answer{conn: c, unwatch: context.AfterFunc(req.Context(), c.close)}
 	var err error
 	if req.Body == nil || req.GetBody != nil {
@@ -87,6 +91,14 @@ func (c *conn) roundTrip(req *http.Request) (*http.Response, error) {
 		resp.Body = a
 	}
 	return resp, nil
+}
+
+// hadBeenClosed reports whether a round trip shows that the server had given the connection up while it was idle.
+func (c *conn) hadBeenClosed(req *http.Request, resp *http.Response, err error) bool {
+	if err == nil {
+		return resp.StatusCode == http.StatusRequestTimeout // some servers say so as they close
+	}
+	return !c.answered && !errors.Is(err, os.ErrDeadlineExceeded) && req.Context().Err() == nil
 }
 
 func (c *conn) write(req *http.Request) error {

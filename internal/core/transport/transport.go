@@ -8,10 +8,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -63,16 +61,16 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	to := origin{req.URL.Scheme, req.URL.Host}
 	repeatable := IsRead(req.Method) && req.Body == nil
 	if c := t.take(to, repeatable); c != nil {
+		idleSince := c.idleSince // c may be another request's by the end of this one
 		resp, err := c.roundTrip(req)
-		if repeatable && err == nil && resp.StatusCode == http.StatusRequestTimeout {
-			_ = resp.Body.Close() // some servers say so as they close an idle connection
-			err = net.ErrClosed
-		}
-		if err == nil || !repeatable || errors.Is(err, os.ErrDeadlineExceeded) || req.Context().Err() != nil {
+		if !repeatable || !c.hadBeenClosed(req, resp, err) {
 			return resp, err
 		}
+		if resp != nil {
+			_ = resp.Body.Close()
+		}
 		// The server had closed this connection, and so the older ones too.
-		t.closeIdle(func(idle *conn) bool { return idle.origin == to && !idle.idleSince.After(c.idleSince) })
+		t.closeIdle(func(idle *conn) bool { return idle.origin == to && !idle.idleSince.After(idleSince) })
 	}
 	c, err := t.dial(req.Context(), req.URL)
 	if err != nil {
