@@ -7,6 +7,8 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/osproxy/osproxy/internal/core/cache"
+
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/core/backoff"
 	"github.com/osproxy/osproxy/metrics"
@@ -19,7 +21,7 @@ var replayTimes = backoff.Exponential{First: 2 * time.Second, Max: 30 * time.Sec
 // failures holds the refusals of logins with no password. Those cannot lock an
 // account, so a refusal is only replayed for a while, which grows while the client keeps failing.
 type failures struct {
-	answers *otter.Cache[digest, failure]
+	answers cache.Cache[digest, failure]
 }
 
 type failure struct {
@@ -29,7 +31,7 @@ type failure struct {
 }
 
 func newFailures() *failures {
-	return &failures{otter.Must(&otter.Options[digest, failure]{
+	return &failures{cache.New(&otter.Options[digest, failure]{
 		MaximumWeight: maxFailureBytes,
 		Weigher:       func(_ digest, f failure) uint32 { return uint32(min(len(f.answer.Body)+1024, maxFailureBytes)) },
 	})}

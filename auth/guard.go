@@ -14,6 +14,8 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/osproxy/osproxy/internal/core/cache"
+
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
 	"github.com/osproxy/osproxy/internal/core/apierror"
@@ -37,7 +39,7 @@ type Guard struct {
 	probes    *probes
 	failures  *failures
 	audit     *audit
-	regulars  *otter.Cache[regular, keystone.Entity]
+	regulars  cache.Cache[regular, keystone.Entity]
 
 	proofs  sync.Map     // digest to *proofInFlight
 	sending sync.RWMutex // read-held by each attempt in flight
@@ -68,7 +70,7 @@ func NewGuard(cfg *config.Config, st store.Store, m *metrics.Metrics, log *slog.
 		probes:    newProbes(),
 		failures:  newFailures(),
 		audit:     newAudit(log),
-		regulars:  otter.Must(&otter.Options[regular, keystone.Entity]{MaximumSize: maxRemembered}),
+		regulars:  cache.New(&otter.Options[regular, keystone.Entity]{MaximumSize: maxRemembered}),
 	}
 	g.Configure(cfg)
 	return g

@@ -9,8 +9,11 @@ import (
 	"fmt"
 
 	"github.com/maypok86/otter/v2"
+
 	"golang.org/x/crypto/argon2"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/osproxy/osproxy/internal/core/cache"
 
 	"github.com/osproxy/osproxy/auth/lockout"
 )
@@ -32,11 +35,11 @@ type digest [sha256.Size]byte
 type hasher struct {
 	cloud  string
 	secret []byte
-	known  *otter.Cache[digest, lockout.Hash]
+	known  cache.Cache[digest, lockout.Hash]
 
 	// A hash takes a place in its own queue before it may wait for a slot, so
 	// a flood from one address is never more than a few hashes ahead of another's.
-	queues *otter.Cache[hashQueue, *semaphore.Weighted]
+	queues cache.Cache[hashQueue, *semaphore.Weighted]
 	slots  *semaphore.Weighted
 }
 
@@ -50,8 +53,8 @@ func newHasher(cloud string) *hasher {
 	return &hasher{
 		cloud:  cloud,
 		secret: []byte(rand.Text()),
-		known:  otter.Must(&otter.Options[digest, lockout.Hash]{MaximumSize: maxRemembered}),
-		queues: otter.Must(&otter.Options[hashQueue, *semaphore.Weighted]{MaximumSize: maxRemembered}),
+		known:  cache.New(&otter.Options[digest, lockout.Hash]{MaximumSize: maxRemembered}),
+		queues: cache.New(&otter.Options[hashQueue, *semaphore.Weighted]{MaximumSize: maxRemembered}),
 		slots:  semaphore.NewWeighted(maxHashesAtOnce),
 	}
 }

@@ -5,7 +5,10 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
+
 	"golang.org/x/sync/singleflight"
+
+	"github.com/osproxy/osproxy/internal/core/cache"
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
@@ -14,12 +17,12 @@ import (
 // probes knows which domains have lately lost an answer. Each has its own
 // probe, since its directory may be down alone.
 type probes struct {
-	lastLoss *otter.Cache[string, time.Time]
+	lastLoss cache.Cache[string, time.Time]
 	running  singleflight.Group
 }
 
 func newProbes() *probes {
-	return &probes{lastLoss: otter.Must(&otter.Options[string, time.Time]{MaximumSize: maxRemembered})}
+	return &probes{lastLoss: cache.New(&otter.Options[string, time.Time]{MaximumSize: maxRemembered})}
 }
 
 // orDefault stands in for the domain of an id that has not been linked.

@@ -11,7 +11,10 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
+
 	"golang.org/x/time/rate"
+
+	"github.com/osproxy/osproxy/internal/core/cache"
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
@@ -33,7 +36,7 @@ type records struct {
 	store     store.Store
 	log       *slog.Logger
 	errorLogs rate.Sometimes
-	memory    *otter.Cache[string, remembered] // by place
+	memory    cache.Cache[string, remembered] // by place
 
 	down    atomic.Bool
 	durable atomic.Bool  // the store cannot lose its data
@@ -63,7 +66,7 @@ type note func(r *lockout.Record, now time.Time)
 func newRecords(st store.Store, log *slog.Logger) *records {
 	return &records{
 		store: st, log: log, errorLogs: rate.Sometimes{Interval: 10 * time.Second}, notes: map[string][]*note{},
-		memory: otter.Must(&otter.Options[string, remembered]{
+		memory: cache.New(&otter.Options[string, remembered]{
 			MaximumWeight: maxMemoryBytes,
 			Weigher: func(_ string, m remembered) uint32 {
 				return uint32(min(len(m.encoded)+len(m.offline)+256, maxMemoryBytes))

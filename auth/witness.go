@@ -6,7 +6,10 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
+
 	"golang.org/x/time/rate"
+
+	"github.com/osproxy/osproxy/internal/core/cache"
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
@@ -40,14 +43,14 @@ func (w *witness) isWithin(reuse time.Duration) bool {
 }
 
 type witnesses struct {
-	byCredential *otter.Cache[digest, *witness]
-	latest       *otter.Cache[string, *witness] // by user id
+	byCredential cache.Cache[digest, *witness]
+	latest       cache.Cache[string, *witness] // by user id
 }
 
 func newWitnesses() *witnesses {
 	return &witnesses{
-		byCredential: otter.Must(&otter.Options[digest, *witness]{MaximumSize: maxRemembered}),
-		latest:       otter.Must(&otter.Options[string, *witness]{MaximumSize: maxRemembered}),
+		byCredential: cache.New(&otter.Options[digest, *witness]{MaximumSize: maxRemembered}),
+		latest:       cache.New(&otter.Options[string, *witness]{MaximumSize: maxRemembered}),
 	}
 }
 

@@ -173,6 +173,16 @@ func TestMadeUpDomainsAreCappedAndMergedButNotForgotten(t *testing.T) {
 	play(t, w, "a b c right")
 }
 
+func TestObserveModeCannotGrowARecordWithoutBound(t *testing.T) {
+	w := newWorld(5)
+	for i := range 2 * maxObserved {
+		w.policy.Settle(&w.record, Try{ID: fmt.Sprint(i), Spelling: keystone.Spelling{Name: "bob", DomainName: fmt.Sprint(i)}}, Refused, w.now)
+	}
+	if len(w.record.Attempts) != maxObserved {
+		t.Errorf("the record has %d attempts", len(w.record.Attempts))
+	}
+}
+
 func TestCarryKeepsWhatASuccessDidNotClear(t *testing.T) {
 	w, sent := newWorld(5), epoch.Add(time.Second)
 	w.wait(time.Minute)

@@ -15,6 +15,9 @@ const (
 	maxRefusals  = 32
 )
 
+// maxObserved bounds the attempts that observe mode, which sends whatever the verdict, leaves for strangers.
+const maxObserved = 256
+
 // Renew keeps an attempt in flight while its sender is alive.
 func (r *Record) Renew(id string, now time.Time) {
 	for i, a := range r.Attempts {
@@ -28,6 +31,10 @@ func (r *Record) Renew(id string, now time.Time) {
 // acceptance. It always changes the record, so that a delayed write of the attempt fails.
 func (p Policy) Settle(r *Record, t Try, outcome Outcome, now time.Time) {
 	r.reveal(t.Spelling)
+	begun := slices.ContainsFunc(r.Attempts, func(a Attempt) bool { return a.ID == t.ID })
+	if !begun && r.user(t.Spelling) == nil && len(r.Attempts) >= maxObserved {
+		return
+	}
 	r.dropAttempt(t.ID)
 	r.Tick(now)
 	switch outcome {
