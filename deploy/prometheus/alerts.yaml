@@ -20,7 +20,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Untried passwords are turned away for {{ $value }} account(s), even right ones."
+          summary: "The guard holds new passwords for {{ $value }} account(s), even right ones. See osproxy release."
           runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyaccountheld
 
       - alert: OsproxySustainedThrottling
@@ -82,7 +82,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.instance }} cannot use its store, so new password logins fail."
+          summary: "{{ $labels.instance }} cannot use its store, so it sends Keystone no password."
           runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxystoredown
 
       - alert: OsproxyReloadFailed

@@ -42,7 +42,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: osproxy}
             exp_annotations:
-              summary: Untried passwords are turned away for 2 account(s), even right ones.
+              summary: The guard holds new passwords for 2 account(s), even right ones. See osproxy release.
               runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyaccountheld
 
   - name: half an hour over a limit, and neither one long run nor a trickle
@@ -183,7 +183,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: osproxy, instance: a}
             exp_annotations:
-              summary: a cannot use its store, so new password logins fail.
+              summary: a cannot use its store, so it sends Keystone no password.
               runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxystoredown
 
   - name: a refused file, and not a good one
