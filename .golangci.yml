@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, bench, soak, provider]
+  build-tags: [e2e, bench, soak, provider, mutation]
 
 linters:
   default: standard

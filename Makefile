@@ -31,3 +31,8 @@ soak:
 .PHONY: provider
 provider:
 	e2e/lab/lab install && e2e/lab/lab with go test -tags e2e,provider -count=1 -parallel 4 -timeout 30m -v -run TestProviderSuite ./e2e/acceptance
+
+# Removes each rule of the lockout policy in turn, and checks that a test then fails.
+.PHONY: mutations
+mutations:
+	go test -tags mutation -count=1 -timeout 30m -run Removing ./auth/lockout

@@ -66,7 +66,7 @@ func (p *Proxy) checkStore(ctx context.Context, wasUp bool) (up bool) {
 	emptied, err := p.guard.Upkeep(ctx)
 	if err != nil {
 		if wasUp {
-			log.Error("the store is down: no password is sent until it is back", "error", err)
+			log.Error("the store is down: no password is sent, and only logins with a witness are served", "error", err)
 		}
 		gauge.Set(0)
 		return false
