@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+
+	"github.com/osproxy/osproxy/internal/core/catalog"
 )
 
 var (
@@ -29,7 +31,7 @@ func rewriteEach(values []string, rewrite func(string) string) {
 
 // link returns the proxy's URL for one of the cloud's, and any other text as it is.
 func (m linkMapper) link(link string) string {
-	if mapped, ok := m.AppendLink(nil, []byte(link)); ok {
+	if mapped, ok := m.table.AppendLink(nil, m.request.ProxyURL, []byte(link)); ok {
 		return string(mapped)
 	}
 	return link
@@ -39,6 +41,15 @@ func (m linkMapper) link(link string) string {
 func (m linkMapper) location(link string) string {
 	if site := m.request.Route.Site; strings.HasPrefix(link, "/") && !strings.HasPrefix(link, "//") {
 		link = site.Scheme + "://" + site.Authority + link
+	}
+	if m.request.Discovery {
+		// A redirect is repaired as a version document's link is, unless it would then lead to
+		// itself: the service has moved. Keystone's always is, since a password may follow it.
+		repaired, ok := m.AppendLink(nil, []byte(link))
+		isLoop := string(repaired) == m.request.ProxyURL+m.request.Path
+		if ok && (!isLoop || m.request.Service() == catalog.Identity) {
+			return string(repaired)
+		}
 	}
 	return m.link(link)
 }

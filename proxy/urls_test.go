@@ -126,6 +126,12 @@ func TestRedirectsAreMappedAndNeverFollowed(t *testing.T) {
 			t.Errorf("%s became %s", to, got)
 		}
 	}
+	// A version document's redirect is repaired, but never into a loop.
+	for to, want := range map[string]string{"http://inside/v1/": r.server.URL + heat + "/", "https://moved.test/v1": "https://moved.test/v1"} {
+		if got := r.want(r.get(heat+"?to="+to), 302).header.Get("Location"); got != want {
+			t.Errorf("%s became %s", to, got)
+		}
+	}
 }
 
 func TestAURLOutlivesTheProxyThatGaveIt(t *testing.T) {
