@@ -1,0 +1,116 @@
+//go:build e2e
+
+// Package report_test checks what exec tells of a run, with real clients.
+package report_test
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/osproxy/osproxy/e2e/harness"
+	"github.com/osproxy/osproxy/internal/app/report"
+)
+
+func osproxyExec(t *testing.T, env []string, args ...string) harness.Result {
+	t.Helper()
+	return harness.Run(t, env, harness.Binary(t), append([]string{"exec"}, args...)...)
+}
+
+func wantMatch(t *testing.T, got string, patterns ...string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(got) {
+			t.Errorf("want %s in:\n%.6000s", pattern, got)
+		}
+	}
+}
+
+func TestReportsOfAnApplyAndADestroy(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	client := lab.Named(harness.CloudHost).As(lab.NewUser(t))
+	stack := client.Ports(t, harness.Provider3, 4)
+	env, file := slices.Concat(client.Env(t), stack.Environ), filepath.Join(t.TempDir(), "run.json")
+
+	applied := osproxyExec(t, env, "--report="+file, "--", "tofu", "-chdir="+stack.Dir, "apply", "-auto-approve")
+	applied.OK(t)
+	var run report.Report
+	harness.Check(t, json.Unmarshal([]byte(harness.ReadFile(t, file)), &run))
+	created, state := map[string]int{}, stack.State(t)
+	for _, change := range run.Created {
+		for _, resource := range change.Resources {
+			if strings.Contains(state, `"id":"`+resource.ID+`"`) {
+				created[change.Kind]++
+			}
+		}
+	}
+	if want := map[string]int{"networks": 1, "subnets": 1, "security-groups": 1, "security-group-rules": 3, "ports": 4}; !maps.Equal(created, want) {
+		t.Errorf("the report and the state agree on %v, want %v", created, want)
+	}
+	if run.Program != "tofu" || len(run.Deleted) > 0 || len(run.Timeline) != run.Totals.Requests || run.Totals.Errors() > 0 {
+		t.Errorf("got %+v", run)
+	}
+
+	destroyed := osproxyExec(t, env, "--report", "--", "tofu", "-chdir="+stack.Dir, "destroy", "-auto-approve")
+	destroyed.OK(t)
+	wantMatch(t, destroyed.Stderr, `network +DELETE +/v2\.0/ports/\{id\} +4 +\d`, `DELETED.*\n(.*\n)*network +ports +4 +stack\S+-plain-\d`, `osproxy: \d+ requests: .*\n$`)
+}
+
+func TestThePageOfAnUploadHasNoObjectName(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	client, file := lab.As(lab.NewUser(t)), filepath.Join(t.TempDir(), "run.html")
+	const script = `echo 1 >payroll && printf 'container create salaries\nobject create salaries payroll\n' | openstack`
+	osproxyExec(t, client.Env(t), "--report="+file, "--", "sh", "-c", script).OK(t)
+
+	page := harness.ReadFile(t, file)
+	wantMatch(t, page, `PUT /v1/\{account\}/\{container\}/\{object\}`, `<td>objects</td><td class="number">1<`)
+	for _, secret := range []string{"payroll", "salaries", client.Password, "gAAAA"} {
+		if strings.Contains(page, secret) {
+			t.Errorf("the page holds %s", secret)
+		}
+	}
+}
+
+func TestABadReportFileStopsTheCommand(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	env, dir := lab.As(lab.NewUser(t)).Env(t), t.TempDir()
+	ran := filepath.Join(dir, "ran")
+	osproxyExec(t, env, "--report=run.txt", "--", "touch", ran).Fails(t, "must end in .html or .json")
+	osproxyExec(t, env, "--report="+dir+"/missing/run.html", "--", "touch", ran).Fails(t, "cannot write")
+	if _, err := os.Stat(ran); err == nil {
+		t.Error("the command ran")
+	}
+}
+
+func TestARefusedLoginIsToldOfInSentences(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	result := osproxyExec(t, lab.As(lab.NewUser(t).WithPassword("stale")).Env(t), "--", "openstack", "token", "issue")
+	result.Fails(t, "osproxy: warning: Keystone refused a password", "1 login refused by Keystone")
+	if strings.Contains(result.Stderr, "level=") {
+		t.Errorf("got a log line:\n%s", result.Stderr)
+	}
+}
+
+func TestATerminalIsToldWhyTheCommandWaits(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	// The client asks by id and then by name, and the second request must wait.
+	command := "exec " + harness.Binary(t) + " exec --rate=3/m --burst=1 -- openstack network show missing"
+	terminal := harness.Start(t, lab.As(lab.NewUser(t)).Env(t), "script", "--quiet", "--command="+command, os.DevNull)
+	harness.Eventually(t, "a message about the hold", func() bool {
+		return strings.Contains(terminal.Stdout(t), "osproxy: holding 1 request to keep to the rate limit (--rate)\r\n")
+	})
+	terminal.Signal(t, syscall.SIGTERM)
+	terminal.Wait(t)
+}
