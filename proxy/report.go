@@ -21,33 +21,12 @@ type Observer interface {
 	Finished(Finished)
 }
 
-// Summary is what a Proxy has done so far.
-type Summary struct {
-	Requests int64
-	// Paced requests were held, for Waited in all.
-	Paced  int64
-	Waited time.Duration
-	// Absorbed counts the throttled and failed answers that a retry hid.
-	Absorbed int64
-	Refused  int64
-	// LoginsKept were answered locally, to keep an account from locking.
-	LoginsKept int64
-}
-
-// Summary returns the totals.
-func (p *Proxy) Summary() Summary {
-	r := p.reporter
-	return Summary{r.requests.Load(), r.paced.Load(), time.Duration(r.waited.Load()), r.absorbed.Load(), r.refused.Load(), r.loginsKept.Load()}
-}
-
 // reporter counts and logs requests.
 type reporter struct {
 	metrics   *metrics.Metrics
 	observer  Observer
 	accessLog *slog.Logger
 	logAccess atomic.Bool
-
-	requests, paced, waited, absorbed, refused, loginsKept atomic.Int64
 }
 
 func newReporter(m *metrics.Metrics, accessLog io.Writer, observer Observer) *reporter {
@@ -78,7 +57,6 @@ func (r *reporter) finished(f Finished) {
 		Service: f.Service(), Method: f.Method, Status: f.Status, Took: took, User: f.verifiedUser(), UserAgent: f.UserAgent,
 	})
 	r.countLimits(f)
-	r.summarise(f)
 	if r.logAccess.Load() {
 		logAccess(r.accessLog, f, took)
 	}
@@ -115,20 +93,4 @@ func (r *reporter) countPaced(f Finished, outcome string) {
 		user = f.Identity.User.String()
 	}
 	r.metrics.Paced(f.Rule(), user, outcome)
-}
-
-func (r *reporter) summarise(f Finished) {
-	r.requests.Add(1)
-	r.absorbed.Add(int64(f.Trace.Retries.Load()))
-	if held := f.Trace.Held.Total(); held > 0 {
-		r.paced.Add(1)
-		r.waited.Add(int64(held))
-	}
-	switch {
-	case f.Error == nil || f.Error.Reason == "":
-	case f.Error.Reason == metrics.ReasonLockout:
-		r.loginsKept.Add(1)
-	default:
-		r.refused.Add(1)
-	}
 }
