@@ -71,8 +71,8 @@ func TestHoldsAreToldOfNowAndThen(t *testing.T) {
 		hold(metrics.ReasonRate, "default", 10*time.Second)
 		hold(metrics.ReasonUpstream, "", 10*time.Second)
 		hold(metrics.ReasonRate, "ports", 30*time.Second)
-		expect(3*time.Second, "osproxy: holding 1 request because the cloud asked to slow down, "+
-			`and 2 requests to keep to the rate limit (--rate), and 1 request to keep to the rate of the rule "ports"`+"\n")
+		expect(3*time.Second, "osproxy: holding 1 request because the cloud asked to slow down; "+
+			`2 requests to keep to the rate limit (--rate); 1 request to keep to the rate of the rule "ports"`+"\n")
 		expect(19*time.Second, "")
 		expect(time.Second, `osproxy: holding 1 request to keep to the rate of the rule "ports"`+"\n")
 		expect(time.Minute, "")

@@ -30,10 +30,14 @@ func outcomeOf(f proxy.Finished) outcome {
 		return refused
 	case f.Status < http.StatusBadRequest || f.Error == nil && isExpected(f):
 		return answered
-	case f.Call.Kind != keystone.NotGuarded && f.Call.Kind != keystone.UserUpdate && f.Status == http.StatusUnauthorized:
+	case checksPassword(f.Call) && f.Status == http.StatusUnauthorized:
 		return loginRefused
 	}
 	return failed
+}
+
+func checksPassword(call keystone.Call) bool {
+	return call.Kind != keystone.NotGuarded && call.Kind != keystone.UserUpdate
 }
 
 // isExpected is true of the error statuses that a client gets in its ordinary work.

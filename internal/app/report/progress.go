@@ -72,5 +72,5 @@ func describeHolds(holds map[string]int) string {
 	for _, cause := range slices.Sorted(maps.Keys(holds)) {
 		parts = append(parts, count(holds[cause], "request")+" "+cause)
 	}
-	return "holding " + strings.Join(parts, ", and ")
+	return "holding " + strings.Join(parts, "; ")
 }

@@ -99,6 +99,14 @@ func TestARunWithoutRequestsHasAReport(t *testing.T) {
 	wantTexts(t, newRig(t, "run.json").finish(), `"routes": []`)
 }
 
+func TestTheTableCutsAListOfNamesShort(t *testing.T) {
+	r := newRig(t, asTable)
+	for i := range 10 {
+		r.play(exchange{method: "DELETE", path: fmt.Sprint("/v2.0/ports/web-port-", i), status: 204})
+	}
+	wantTexts(t, r.finish(), " web-port-0, web-port-1, web-port-2 and 7 more\n")
+}
+
 func TestCloudsAreToldApart(t *testing.T) {
 	r := newRig(t, asTable)
 	r.play(exchange{host: "east", path: "/v2.0/ports"}, exchange{host: "west", path: "/v2.0/ports"}, exchange{service: "compute", host: "east", path: "/"})

@@ -12,7 +12,8 @@ import (
 // What fits on a screen.
 const (
 	tableRoutes = 25
-	tableNames  = 3
+	// namesWidth is the length after which a list of names is cut short.
+	namesWidth = 30
 )
 
 func writeTable(w io.Writer, report *Report) error {
@@ -70,7 +71,10 @@ func (r Route) ErrorText() string {
 // Examples names the first few resources.
 func (c Change) Examples() string {
 	var names []string
-	for _, resource := range c.Resources[:min(len(c.Resources), tableNames)] {
+	for _, resource := range c.Resources {
+		if len(strings.Join(names, ", ")) >= namesWidth {
+			break
+		}
 		names = append(names, resource.String())
 	}
 	switch more := c.Count - len(names); {
