@@ -1,6 +1,6 @@
 # A controller whose auth URL cannot be changed, as in Gardener: `osproxy exec` wraps
 # its command, and its Secret stays as it is. Edit the lines marked CHANGE, and see
-# docs/exec.md. The image volume needs Kubernetes 1.35, or the ImageVolume feature gate.
+# docs/exec.md.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -31,6 +31,16 @@ spec:
         fsGroup: 65532
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        - name: osproxy
+          image: osproxy # CHANGE
+          args: [copy, /opt/osproxy/osproxy]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: osproxy, mountPath: /opt/osproxy}
       containers:
         - name: controller
           image: controller # CHANGE
@@ -52,7 +62,7 @@ spec:
             - {name: osproxy-state, mountPath: /var/lib/osproxy}
             - {name: cloud-conf, mountPath: /etc/openstack, readOnly: true}
       volumes:
-        - {name: osproxy, image: {reference: osproxy}} # CHANGE
+        - {name: osproxy, emptyDir: {}}
         # Carries the count of failed logins across restarts and rollouts.
         - {name: osproxy-state, persistentVolumeClaim: {claimName: wrapped-osproxy}}
         - {name: cloud-conf, secret: {secretName: cloud-conf}} # CHANGE

@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"gopkg.in/yaml.v3"
-
 	"github.com/osproxy/osproxy/e2e/harness"
 )
 
@@ -200,55 +198,6 @@ func TestTwoAliasesForTwoClouds(t *testing.T) {
 	for _, user := range users {
 		wantPaced(t, user)
 	}
-}
-
-// rclone stands in for the controller: a Go program that takes its auth URL from a file.
-func TestTheManifestGuardsAWrappedCommand(t *testing.T) {
-	t.Parallel()
-	lab := harness.FindLab(t)
-	documents := strings.Split(harness.ReadFile(t, filepath.Join(harness.Root(), "deploy/kubernetes/wrapped-command.yaml")), "\n---\n")
-	var deployment struct {
-		Spec struct {
-			Template struct {
-				Spec struct {
-					Containers []struct {
-						Command, Args []string
-						Mounts        []struct {
-							Name string
-							Path string `yaml:"mountPath"`
-						} `yaml:"volumeMounts"`
-					}
-				}
-			}
-		}
-	}
-	harness.Check(t, yaml.Unmarshal([]byte(documents[1]), &deployment))
-	container, user, files := deployment.Spec.Template.Spec.Containers[0], lab.NewUser(t), withNoCloud(t)
-	controller := files.write(t, "controller", "#!/bin/sh\nexec rclone --config \"${1#--cloud-config=}\" lsd remote:\n")
-	harness.Check(t, os.Chmod(controller, 0o700))
-	volumes := map[string]string{"osproxy": filepath.Dir(harness.Binary(t)), "osproxy-state": t.TempDir(), "cloud-conf": files.home}
-	paths := []string{"/controller", controller}
-	for _, mount := range container.Mounts {
-		paths = append(paths, mount.Path, volumes[mount.Name])
-	}
-	var command []string
-	for _, word := range append(container.Command, container.Args...) {
-		command = append(command, strings.NewReplacer(paths...).Replace(word))
-	}
-	pod := func(user harness.User) harness.Result {
-		files.write(t, "cloud.conf", rcloneConf(lab.Named(harness.CloudHost).AuthURL, user))
-		return harness.Run(t, withNoCloud(t).env, harness.Binary(t), command[1:]...) // with a new home each time
-	}
-	if filepath.Dir(command[0]) != volumes["osproxy"] {
-		t.Fatalf("%s is not in the image's volume", container.Command[0])
-	}
-	for range 3 {
-		pod(user.WithPassword("stale")).Fails(t, "osproxy: ")
-	}
-	if failures := lab.Failures(t, user); failures != 1 {
-		t.Errorf("Keystone counted %d failures in 3 pods, want 1", failures)
-	}
-	proxied(t, pod(user))
 }
 
 func TestAThrowawayRunnerIsWarned(t *testing.T) {

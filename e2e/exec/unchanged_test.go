@@ -130,7 +130,7 @@ func TestSettingsThatWorkDirectlyWorkInBothModes(t *testing.T) {
 			})), harness.CloudHost)
 			old = fakecloud.New(origin, fakecloud.Options{})
 			old.AddUser(fakecloud.User{Name: "alice", Password: "secret"})
-			login := fmt.Sprintf(`{"auth": {"passwordCredentials": {"username": "alice", "password": "secret"}, "tenantName": %q}}`, fakecloud.DemoProject)
+			login := fmt.Sprintf(`{"auth": {"passwordCredentials": {"username": "alice", "password": "secret"}, "tenantName": %q}}`, fakecloud.Project)
 			s := variables(t).with("OS_AUTH_URL=" + origin + "/identity/v2.0/")
 			return s, []string{"sh", "-c", `curl -sS --fail-with-body --cacert "$OS_CACERT" --json "$0" "${OS_AUTH_URL}tokens"`, login}, "serviceCatalog"
 		},

@@ -19,8 +19,8 @@ const (
 	notFound  = 127
 )
 
-// witnessDelay is how long the watchdog may take to report a signal.
-const witnessDelay = 200 * time.Millisecond
+// reportDelay is how long the watchdog may take to report a signal.
+const reportDelay = 200 * time.Millisecond
 
 // Status is how a command ended.
 type Status struct {
@@ -31,7 +31,7 @@ type Status struct {
 // Child is one command, and what it must not outlive.
 type Child struct {
 	watchdog *watchdog
-	files    stash
+	files    privateFiles
 	signals  chan os.Signal
 }
 
@@ -61,8 +61,8 @@ func (c *Child) Run(args, environ []string) (Status, error) {
 	} else if err != nil {
 		return Status{Code: cannotRun}, err
 	}
-	c.watchdog.tell(orders{PID: cmd.Process.Pid})
-	defer c.watchdog.tell(orders{PID: noProcess})
+	c.watchdog.tell(cleanup{PID: cmd.Process.Pid})
+	defer c.watchdog.tell(cleanup{PID: noProcess})
 
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
@@ -100,7 +100,7 @@ func (s Status) Raise() {
 		return
 	}
 	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(s.Signal) == nil {
-		time.Sleep(witnessDelay) // delivery is not instant
+		time.Sleep(reportDelay) // delivery is not instant
 	}
 }
 

@@ -1,7 +1,6 @@
 package child
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +8,9 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // WatchdogCommand is the argument with which the program starts itself as the watchdog.
@@ -18,20 +20,20 @@ const WatchdogCommand = "exec-watchdog"
 // killed. And a signal that reaches it too was sent to the whole group, the
 // command included, which Go has no other way to tell.
 type watchdog struct {
-	cmd       *exec.Cmd
-	orders    *json.Encoder
-	sightings chan sighting
+	cmd     *exec.Cmd
+	stdin   *jsontext.Encoder
+	reports chan signalReport
 }
 
-// orders say what to clean up. A zero field changes nothing.
-type orders struct {
-	PID    int    `json:",omitempty"`
-	Folder string `json:",omitempty"`
+// cleanup says what to remove or stop. A zero field changes nothing.
+type cleanup struct {
+	PID    int    `json:",omitzero"`
+	Folder string `json:",omitzero"`
 }
 
 const noProcess = -1
 
-type sighting struct {
+type signalReport struct {
 	Signal string
 	At     time.Time
 }
@@ -41,7 +43,7 @@ func startWatchdog() (*watchdog, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &watchdog{cmd: exec.Command(self, WatchdogCommand), sightings: make(chan sighting, 64)}
+	w := &watchdog{cmd: exec.Command(self, WatchdogCommand), reports: make(chan signalReport, 64)}
 	w.cmd.Stderr = os.Stderr
 	in, err := w.cmd.StdinPipe()
 	if err != nil {
@@ -54,27 +56,31 @@ func startWatchdog() (*watchdog, error) {
 	if err := w.cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting the watchdog: %w", err)
 	}
-	w.orders = json.NewEncoder(in)
+	w.stdin = jsontext.NewEncoder(in)
 	go func() {
-		defer close(w.sightings)
-		var seen sighting
-		for reports := json.NewDecoder(out); reports.Decode(&seen) == nil; {
-			w.sightings <- seen
+		defer close(w.reports)
+		var seen signalReport
+		stdout := jsontext.NewDecoder(out)
+		for json.UnmarshalDecode(stdout, &seen) == nil {
+			w.reports <- seen
 		}
 	}()
 	return w, nil
 }
 
-// tell cannot fail but with a watchdog that was killed, and the command goes on without one.
-func (w *watchdog) tell(o orders) { _ = w.orders.Encode(o) }
+// tell fails only if the watchdog was killed. The command then goes on without one.
+func (w *watchdog) tell(c cleanup) { _ = json.MarshalEncode(w.stdin, c) }
 
 // saw reports whether the watchdog has just had the same signal.
 func (w *watchdog) saw(s os.Signal) bool {
-	for timeout := time.After(witnessDelay); ; {
+	for timeout := time.After(reportDelay); ; {
 		select {
-		case seen, alive := <-w.sightings:
-			if !alive || seen.Signal == s.String() && time.Since(seen.At) < 5*witnessDelay {
-				return alive
+		case seen, alive := <-w.reports:
+			if !alive {
+				return false
+			}
+			if seen.Signal == s.String() && time.Since(seen.At) < 5*reportDelay {
+				return true
 			}
 		case <-timeout:
 			return false
@@ -87,19 +93,20 @@ func (w *watchdog) stop() {
 	_ = w.cmd.Wait() // says that it was killed
 }
 
-// Watch is the watchdog's life. in closes when its parent dies.
+// Watch is the watchdog's main function. in closes when its parent dies.
 func Watch(in io.Reader, out, stderr io.Writer) error {
 	signal.Ignore(syscall.SIGPIPE)
 	signals := make(chan os.Signal, 8)
 	catchSignals(signals)
 	go func() {
 		for s := range signals {
-			_ = json.NewEncoder(out).Encode(sighting{s.String(), time.Now()}) // the parent may be gone
+			_ = json.MarshalWrite(out, signalReport{s.String(), time.Now()}) // the parent may be gone
 		}
 	}()
-	var latest orders
-	for parent := json.NewDecoder(in); ; {
-		if parent.Decode(&latest) != nil {
+	var latest cleanup
+	parent := jsontext.NewDecoder(in)
+	for {
+		if json.UnmarshalDecode(parent, &latest) != nil {
 			break
 		}
 	}

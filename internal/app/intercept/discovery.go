@@ -40,14 +40,8 @@ const (
 
 // discovery finds clouds that no setting names, such as a provider block's auth_url.
 type discovery struct {
-	running  context.Context
-	timeout  time.Duration
 	asking   singleflight.Group
 	verdicts sync.Map // origin to verdict
-}
-
-func newDiscovery(running context.Context) *discovery {
-	return &discovery{running: running, timeout: discoveryTimeout}
 }
 
 // discover reports whether an origin is a cloud's, and adds the clouds that it finds there.
@@ -72,7 +66,7 @@ func (s *Server) examine(at origin) verdict {
 	if isLinkLocal(at.url().Hostname()) {
 		return unrelated
 	}
-	ctx, cancel := context.WithTimeout(s.discovery.running, s.discovery.timeout)
+	ctx, cancel := context.WithTimeout(s.running, discoveryTimeout)
 	defer cancel()
 	verdicts := make([]verdict, len(keystonePaths))
 	var asking sync.WaitGroup

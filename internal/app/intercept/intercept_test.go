@@ -140,7 +140,7 @@ func (r *rig) get(link, token string) answer { return r.do(http.MethodGet, link,
 
 func (r *rig) login(authURL, password string) answer {
 	return r.do(http.MethodPost, authURL+"/auth/tokens", "", fmt.Sprintf(`{"auth": {"identity": {"methods": ["password"], "password": {"user":
-		{"name": "alice", "domain": {"id": "default"}, "password": %q}}}, "scope": {"project": {"id": %q}}}}`, password, fakecloud.ProjectID(fakecloud.DemoProject)))
+		{"name": "alice", "domain": {"id": "default"}, "password": %q}}}, "scope": {"project": {"id": %q}}}}`, password, fakecloud.ProjectID(fakecloud.Project)))
 }
 
 func (r *rig) wantGuarded(c *testCloud, authURL string) {

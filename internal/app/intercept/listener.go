@@ -26,7 +26,6 @@ func (s *Server) serveProxyRequest(w http.ResponseWriter, r *http.Request) {
 			s.serveCloud(w, r, to)
 			return
 		}
-		s.tunnels.note(to)
 		s.forwarder.ServeHTTP(w, r)
 	}
 }

@@ -9,9 +9,11 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 
 	"github.com/osproxy/osproxy/internal/app/server"
@@ -73,11 +75,11 @@ func Start(o Options) (*Server, error) {
 	}
 	s := &Server{
 		options: o, authority: authority, address: listener.Addr().String(), password: rand.Text(),
-		clouds: &cloudSet{}, tunnels: &tunnels{}, forwarder: newForwarder(o.Log),
+		clouds: &cloudSet{}, tunnels: &tunnels{},
 		intercepted: newConnQueue(listener.Addr()), redirects: map[string]*redirect{},
 	}
 	s.running, s.stop = context.WithCancel(context.Background())
-	s.discovery = newDiscovery(s.running)
+	s.discovery, s.forwarder = &discovery{}, newForwarder(s.tunnels, o.Log)
 
 	outer := server.NewHTTPServer(http.HandlerFunc(s.serveProxyRequest), o.Log)
 	inner := server.NewHTTPServer(http.HandlerFunc(s.serveIntercepted), o.Log)
@@ -114,8 +116,9 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.stop()
 	s.warnOfUnansweredDiscovery()
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, httpServer := range s.servers {
+	servers, redirects := slices.Clone(s.servers), maps.Clone(s.redirects)
+	s.mu.Unlock()
+	for _, httpServer := range servers {
 		if httpServer.Shutdown(ctx) != nil {
 			_ = httpServer.Close()
 		}
@@ -124,7 +127,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 	for _, c := range s.clouds.all() {
 		closing.Go(c.close)
 	}
-	for _, r := range s.redirects {
+	for _, r := range redirects {
 		closing.Go(r.cloud.close)
 	}
 	closed := make(chan struct{})

@@ -39,8 +39,8 @@ func (t *tunnels) list() []origin {
 func (s *Server) warnOfEarlierTunnels() {
 	for _, to := range s.tunnels.list() {
 		if s.clouds.listing(to) != nil {
-			s.warn(to.String() + " belongs to a cloud, but was not known to when the command first connected to it: " +
-				"that connection was neither guarded nor paced")
+			s.warn(to.String() + " belongs to a cloud, but the command connected to it before that was known: " +
+				"those connections were neither guarded nor paced")
 		}
 	}
 }
@@ -79,7 +79,7 @@ func copyStream(to, from net.Conn) {
 }
 
 // newForwarder passes on plain HTTP for other origins than a cloud's, and adds nothing to it.
-func newForwarder(log *slog.Logger) http.Handler {
+func newForwarder(passed *tunnels, log *slog.Logger) http.Handler {
 	forwarder := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			// ReverseProxy has removed these, as it must for strangers.
@@ -89,6 +89,12 @@ func newForwarder(log *slog.Logger) http.Handler {
 					r.Out.Header[name] = values
 				}
 			}
+		},
+		ModifyResponse: func(answer *http.Response) error {
+			if to, valid := parseOrigin(answer.Request.URL.Scheme, answer.Request.URL.Host); valid {
+				passed.note(to)
+			}
+			return nil
 		},
 		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true},
 		FlushInterval: -1,

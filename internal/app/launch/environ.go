@@ -110,6 +110,11 @@ func (a *arrangement) addClouds(command *invocation) error {
 
 // add returns the auth URL that the cloud's clients must use.
 func (a *arrangement) add(cloud clouds.Cloud, command *invocation) (authURL string, err error) {
+	if cloud.VariesByRegion() { // discovery finds the regions that no setting names
+		if _, err := a.server.Add(intercept.Cloud{Trust: intercept.Trust{CAs: a.trustOf(cloud).CAs}}); err != nil {
+			return "", err
+		}
+	}
 	keystone, ending, valid := splitAuthURL(cloud.AuthURL)
 	if !valid {
 		return cloud.AuthURL, nil // its client will say so, if it is ever used

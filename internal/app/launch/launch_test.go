@@ -196,6 +196,14 @@ func TestEachCloudKeepsItsCA(t *testing.T) {
 	}
 }
 
+func TestARegionThatNoSettingNamesGetsItsEntrysCA(t *testing.T) {
+	ca := newCA(t)
+	files := map[string]string{"ca.pem": ca, "clouds.yaml": "clouds: {a: {auth: {auth_url: 'https://{region_name}.test'}, cacert: ca.pem}}"}
+	if got := (scene{files: files}).arrange(t); !holds(got.proxy.trusted(""), ca) {
+		t.Error("discovered clouds lack the CA")
+	}
+}
+
 func TestNoVariableChangesWhichCloudIsPicked(t *testing.T) {
 	lone := map[string]string{"clouds.yaml": "clouds: {a: {auth: {auth_url: 'https://{region_name}.test/v3'}}}"}
 	for name, s := range map[string]scene{

@@ -55,7 +55,10 @@ func selectClouds(o Options) (*selection, error) {
 		}
 	}
 	for _, ca := range []string{o.Config.Upstream.CAFile, s.chosen.CACert} {
-		if err := pki.CheckCA(ca); ca != "" && err != nil {
+		if ca == "" {
+			continue
+		}
+		if err := pki.CheckCA(ca); err != nil {
 			return nil, fmt.Errorf("the cloud's CA: %w", err)
 		}
 	}
@@ -180,9 +183,11 @@ func withHost(noProxy, link string) string {
 	u, _ := url.Parse(link)
 	var hosts []string
 	for host := range strings.SplitSeq(noProxy+","+u.Hostname(), ",") {
-		if host = strings.TrimSpace(host); host == "*" { // which most clients only honour alone
+		host = strings.TrimSpace(host)
+		if host == "*" { // which most clients only honour alone
 			return host
-		} else if host != "" && !slices.Contains(hosts, host) {
+		}
+		if host != "" && !slices.Contains(hosts, host) {
 			hosts = append(hosts, host)
 		}
 	}

@@ -93,6 +93,9 @@ func (c Cloud) Settings() map[string]any { return plain(c.entry()).(map[string]a
 // Sets reports whether the cloud's entry itself, and no variable, has a setting.
 func (c Cloud) Sets(key string) bool { return c.entry().setting(key) != "" }
 
+// VariesByRegion reports whether the cloud has an auth URL for any region that a client may name.
+func (c Cloud) VariesByRegion() bool { return strings.Contains(c.setting("auth_url"), "{region_name}") }
+
 // onProfile returns an entry on top of its profile.
 func (f *Files) onProfile(name string) tree {
 	entry := f.merged.child("clouds").child(name)

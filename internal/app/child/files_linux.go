@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stash keeps files in this process's memory, so nothing can leave them behind.
-type stash struct{ files []*os.File }
+// privateFiles keeps files in this process's memory, so nothing can leave them behind.
+type privateFiles struct{ files []*os.File }
 
-func (s *stash) add(name string, content []byte, _ *watchdog) (string, error) {
+func (f *privateFiles) add(name string, content []byte, _ *watchdog) (string, error) {
 	// The path goes through this process: the command's own children may not inherit a descriptor.
 	pid, err := os.Readlink("/proc/self")
 	if err != nil {
@@ -24,13 +24,13 @@ func (s *stash) add(name string, content []byte, _ *watchdog) (string, error) {
 		return "", fmt.Errorf("keeping %s in memory: %w", name, err)
 	}
 	file := os.NewFile(uintptr(fd), name)
-	s.files = append(s.files, file)
+	f.files = append(f.files, file)
 	_, err = file.Write(content)
 	return fmt.Sprintf("/proc/%s/fd/%d", pid, fd), errors.Join(err, file.Chmod(0o400))
 }
 
-func (s *stash) close() (err error) {
-	for _, file := range s.files {
+func (f *privateFiles) close() (err error) {
+	for _, file := range f.files {
 		err = errors.Join(err, file.Close())
 	}
 	return err

@@ -14,27 +14,27 @@ import (
 
 const folderPattern = "osproxy-exec-*"
 
-// stash keeps files in a private folder. If this process is killed the watchdog
+// privateFiles keeps files in a private folder. If this process is killed the watchdog
 // removes it; if that is killed too, the next run does.
-type stash struct {
+type privateFiles struct {
 	folder string
 	inUse  *flock.Flock
 }
 
-func (s *stash) add(name string, content []byte, dog *watchdog) (string, error) {
-	if s.folder == "" {
+func (f *privateFiles) add(name string, content []byte, dog *watchdog) (string, error) {
+	if f.folder == "" {
 		sweep()
 		folder, err := os.MkdirTemp("", folderPattern)
 		if err != nil {
 			return "", err
 		}
-		dog.tell(orders{Folder: folder})
-		s.folder, s.inUse = folder, flock.New(filepath.Join(folder, "lock"))
-		if err := s.inUse.Lock(); err != nil {
+		dog.tell(cleanup{Folder: folder})
+		f.folder, f.inUse = folder, flock.New(filepath.Join(folder, "lock"))
+		if err := f.inUse.Lock(); err != nil {
 			return "", err
 		}
 	}
-	path := filepath.Join(s.folder, name)
+	path := filepath.Join(f.folder, name)
 	return path, os.WriteFile(path, content, 0o600)
 }
 
@@ -44,14 +44,14 @@ func sweep() {
 	for _, secret := range secrets {
 		lock := flock.New(filepath.Join(filepath.Dir(secret), "lock"), flock.SetFlag(os.O_RDWR))
 		if abandoned, _ := lock.TryLock(); abandoned {
-			_ = (&stash{filepath.Dir(secret), lock}).close() // another run may be sweeping too
+			_ = (&privateFiles{filepath.Dir(secret), lock}).close() // another run may be sweeping too
 		}
 	}
 }
 
-func (s *stash) close() error {
-	if s.folder == "" {
+func (f *privateFiles) close() error {
+	if f.folder == "" {
 		return nil
 	}
-	return errors.Join(s.inUse.Close(), os.RemoveAll(s.folder))
+	return errors.Join(f.inUse.Close(), os.RemoveAll(f.folder))
 }
