@@ -106,11 +106,14 @@ func TestSettingsThatWorkDirectlyWorkInBothModes(t *testing.T) {
 			s, _, tofu := variables(t).with("OS_CACERT="+harness.ReadFile(t, lab.CAFile)).tofu(t, `data "openstack_networking_network_v2" "public" { name = "public" }`)
 			return s, append(tofu, "plan"), "Read complete"
 		},
-		"a lone entry, a region in its URL, a hashed folder": func(t *testing.T) (shell, []string, string) {
+		"a lone entry": func(t *testing.T) (shell, []string, string) {
+			return entry(t, cloud), []string{"/usr/bin/python3", "-c", "import openstack; print(openstack.connect().current_user_id)"}, user.ID
+		},
+		"a region in the URL, and a hashed folder": func(t *testing.T) (shell, []string, string) {
 			folder := filepath.Dir(harness.WriteFile(t, "lab.pem", harness.ReadFile(t, lab.CAFile)))
 			harness.Run(t, harness.BareEnv(t), "openssl", "rehash", folder).OK(t)
 			s := entry(t, harness.Target{AuthURL: strings.Replace(cloud.AuthURL, "cloud", "{region_name}", 1), CAFile: folder})
-			return s, []string{"openstack", "--os-region-name", "cloud", "token", "issue"}, user.ID
+			return s, []string{"openstack", "--os-cloud", "only", "--os-region-name", "cloud", "token", "issue"}, user.ID
 		},
 		"Ansible's inventory": func(t *testing.T) (shell, []string, string) {
 			s := withAnsible(t, entry(t, cloud)).with("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=true")

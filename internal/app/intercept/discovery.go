@@ -20,8 +20,10 @@ import (
 )
 
 const (
-	discoveryTimeout   = 5 * time.Second
-	maxVersionDocument = 64 << 10
+	// A server that has accepted the connection gets longer: a busy Keystone must not pass for none.
+	discoveryDialTimeout = 3 * time.Second
+	discoveryTimeout     = 10 * time.Second
+	maxVersionDocument   = 64 << 10
 )
 
 // keystonePaths are where deployments put Keystone.
@@ -76,13 +78,13 @@ func (s *Server) examine(at origin) verdict {
 	asking.Wait()
 
 	if i := slices.Index(verdicts, isKeystone); i >= 0 {
-		if _, err := s.addDiscovered(at.String()+keystonePaths[i], Trust{}); err != nil {
-			s.warn(at.String() + " is not guarded: " + err.Error())
-			return unrelated
-		}
-		return isKeystone
+		s.rememberKeystone(at, keystonePaths[i])
+		return s.foundKeystone(at, keystonePaths[i])
 	}
 	if slices.Contains(verdicts, unanswered) {
+		if path, found := s.recallKeystone(at); found {
+			return s.foundKeystone(at, path)
+		}
 		return unanswered
 	}
 	// A service is paced with a cloud that is in use. It would pass for one that upstream.bypass names.
@@ -93,6 +95,14 @@ func (s *Server) examine(at origin) verdict {
 		return isService
 	}
 	return unrelated
+}
+
+func (s *Server) foundKeystone(at origin, path string) verdict {
+	if _, err := s.addDiscovered(at.String()+path, Trust{}); err != nil {
+		s.warn(at.String() + " is not guarded: " + err.Error())
+		return unrelated
+	}
+	return isKeystone
 }
 
 // warnOfUnansweredDiscovery names the origins that were tunnelled on a guess.
@@ -124,7 +134,7 @@ func ask(ctx context.Context, url string) verdict {
 	var wantsCertificate atomic.Bool
 	transport := &http.Transport{
 		Proxy:             http.ProxyFromEnvironment,
-		DialContext:       (&net.Dialer{Control: refuseLinkLocal}).DialContext,
+		DialContext:       (&net.Dialer{Timeout: discoveryDialTimeout, Control: refuseLinkLocal}).DialContext,
 		DisableKeepAlives: true,
 		TLSClientConfig: &tls.Config{
 			InsecureSkipVerify: true,

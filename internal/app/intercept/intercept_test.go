@@ -251,6 +251,24 @@ func TestAnAnswerIsRememberedAndSilenceIsNot(t *testing.T) {
 	}
 }
 
+func TestALaterRunGuardsAKeystoneThatIsTooBusyForDiscovery(t *testing.T) {
+	first := newRig(t, nil)
+	c := first.newCloud()
+	first.get(c.AuthURL(), "")
+	busy := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.UserAgent() == "osproxy discovery" {
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
+		c.ServeHTTP(w, r)
+	})
+	c.front.Store(&busy)
+	later := newRig(t, func(o *Options) { o.Config.StateDir = first.options.Config.StateDir })
+	later.authority = first.authority
+	later.add(Cloud{})
+	later.wantGuarded(c, c.AuthURL())
+}
+
 func TestAnEarlierTunnelToACatalogsOriginIsReported(t *testing.T) {
 	r := newRig(t, nil)
 	c, nova := r.newCloud(), r.serve(notACloud)
