@@ -10,21 +10,6 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 )
 
-// Identity returns the cloud's account and scope as clouds.yaml spells them, with no secret.
-func (c Cloud) Identity() map[string]string {
-	identity := map[string]string{}
-	for _, key := range []string{
-		"username", "user_id", "user_domain_name", "user_domain_id", "domain_name", "domain_id",
-		"project_name", "project_id", "project_domain_name", "project_domain_id", "system_scope",
-		"application_credential_id", "application_credential_name",
-	} {
-		if value := c.setting(key); value != "" {
-			identity[key] = value
-		}
-	}
-	return identity
-}
-
 // AuthType names the client's way to log in. It is empty for the default.
 func (c Cloud) AuthType() string { return c.setting("auth_type") }
 
