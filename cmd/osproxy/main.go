@@ -50,7 +50,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		serveCommand(),
 		probeCommand(),
-		execCommand(), watchdogCommand(),
+		execCommand(), watchdogCommand(), copyCommand(),
 		envCommand(),
 		doctorCommand(),
 		trustCommand(),
