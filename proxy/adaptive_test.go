@@ -186,6 +186,19 @@ func TestALongDelayHoldsOneUsersOperationUntilItEnds(t *testing.T) {
 	})
 }
 
+func TestRequestsDoNotAllLeaveAsALongDelayEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := newThrottlingCloud(throttle.TokenBucket(20, 1), "10", 20*time.Millisecond)
+		c := newPacedCloud(cloud.answer)
+		keepBusy(10, time.Nanosecond, func(int) {
+			d := described("a", "GET network /ports")
+			if status := c.send(d); status != http.StatusOK || d.Trace.Retries.Load() > 1 {
+				t.Errorf("got %d after %d retries", status, d.Trace.Retries.Load())
+			}
+		})
+	})
+}
+
 func TestADelayForOneLoginHoldsNoOtherAtItsAddress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newPacedCloud(throttlingOnce(429, "3600"))

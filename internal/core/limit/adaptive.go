@@ -124,15 +124,15 @@ func (a *AdaptiveLimiter) Record(d *request.Description, attempt Attempt, resp *
 	f.throttledAt = now
 	if delay > shortDelay && len(f.operationDelays) < maxDelaysPerFlow {
 		f.operationDelays[operationOf(d)] = now.Add(delay)
-		return true
+	} else {
+		f.requestDelays[d.Trace] = now.Add(min(delay, time.Until(d.Deadline)))
 	}
-	f.requestDelays[d.Trace] = now.Add(min(delay, max(time.Until(d.Deadline), 0)))
 	f.throttle(now, attempt.sent, a.throttlesAnotherMethod(key))
 	f.serve()
 	return true
 }
 
-// Sweep forgets the delays that are over, and the flows that are no longer throttled.
+// Sweep forgets the delays that are over, and the rates of flows that are no longer throttled.
 func (a *AdaptiveLimiter) Sweep() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -140,7 +140,11 @@ func (a *AdaptiveLimiter) Sweep() {
 	for key, f := range a.flows {
 		maps.DeleteFunc(f.requestDelays, func(_ *request.Trace, end time.Time) bool { return !end.After(now) })
 		maps.DeleteFunc(f.operationDelays, func(_ string, end time.Time) bool { return !end.After(now) })
-		if now.Sub(f.throttledAt) > forgetAfter && len(f.requestDelays)+len(f.operationDelays) == 0 {
+		if now.Sub(f.throttledAt) <= forgetAfter {
+			continue
+		}
+		f.estimate = newEstimate(now)
+		if len(f.requestDelays)+len(f.operationDelays) == 0 {
 			delete(a.flows, key)
 		}
 	}
