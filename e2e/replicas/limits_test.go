@@ -14,7 +14,8 @@ func TestThreeReplicasAdmitOneLimit(t *testing.T) {
 	t.Parallel()
 	const rate, burst, maxWait, offered = 5, 10, 2, 60
 	lab := harness.FindLab(t)
-	f := startFleet(t, lab.Target, 3, "--rate=5/s", "--burst=10", "--max-wait=2s")
+	// Merged reads would share their turns, and so not show the rate.
+	f := startFleet(t, lab.Target, 3, "--rate=5/s", "--burst=10", "--max-wait=2s", "--merge=false")
 	for name, replicas := range map[string][]*harness.Proxy{"spread evenly": f.replicas, "all to one": f.replicas[:1]} {
 		t.Run(name, func(t *testing.T) {
 			var statuses map[int]int
@@ -22,6 +23,9 @@ func TestThreeReplicasAdmitOneLimit(t *testing.T) {
 			// On a starved machine the store can miss its deadline. Such a round says nothing of sharing.
 			harness.Eventually(t, "a round with no fallback", func() bool {
 				send := listRegions(t, lab.As(lab.NewUser(t)).RawLogin(t).Expect(t, http.StatusCreated).Token())
+				// Looking a token up counts against the longest wait, so that comes first, and the bucket then refills.
+				atOnce(replicas, len(replicas), send)
+				time.Sleep(time.Second)
 				before := f.fallbacks(t)
 				start := time.Now()
 				statuses = atOnce(replicas, offered, send)
