@@ -50,7 +50,7 @@ func TestPlansAreTheSameInFewerCalls(t *testing.T) {
 
 	merged = s.plan(t, direct, append([]string{harness.Binary(t), "exec"}, append(slowLimit, "--")...)...)
 	compare("exec, after outside changes", merged, changed)
-	if !regexp.MustCompile(`\b[1-9]\d* merged`).MatchString(merged.stderr) {
+	if !regexp.MustCompile(`\b[1-9]\d* calls? saved by merging`).MatchString(merged.stderr) {
 		t.Errorf("the closing line counts no merged requests:\n%s", merged.stderr)
 	}
 

@@ -1,0 +1,98 @@
+package proxy
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
+	"github.com/osproxy/osproxy/internal/testkit/throttle"
+	"github.com/osproxy/osproxy/proxy/merge"
+)
+
+// A plan of 150 reads by id, ten at a time, takes 29 s at 5/s unless they are merged.
+func TestAMergedPlanEndsSooner(t *testing.T) {
+	const reads, workers, perSecond, burst = 150, 10, 5, 5
+	var (
+		noLimit = func() throttle.Limit { return func() bool { return true } }
+		bucket  = func() throttle.Limit { return throttle.TokenBucket(perSecond, burst) }
+		fixed   = func() throttle.Limit { return throttle.FixedWindow(perSecond, time.Second) }
+		sliding = func() throttle.Limit { return throttle.SlidingWindow(perSecond, time.Second) }
+	)
+	for name, test := range map[string]struct {
+		ownRate    bool
+		cloudLimit func() throttle.Limit
+		retryAfter string
+		sooner     time.Duration
+	}{
+		"our rate":                 {true, noLimit, "", 6},
+		"the cloud's bucket":       {false, bucket, "", 6},
+		"its bucket, with a delay": {false, bucket, "1", 6},
+		"its fixed window":         {false, fixed, "", 6},
+		// This window needs 4 s for the 21 calls, and each delay is waited out in full.
+		"its sliding window, with a delay": {false, sliding, "1", 4},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var (
+				ports          fakecloud.Ports
+				calls, refused atomic.Int64
+				allowed        = test.cloudLimit()
+			)
+			cloud := roundTripperFunc(func(req *http.Request) (*http.Response, error) {
+				request.From(req.Context()).Trace.Sent.Store(true)
+				if !allowed() {
+					refused.Add(1)
+					time.Sleep(5 * time.Millisecond)
+					return answerWith(http.StatusTooManyRequests, "Retry-After", test.retryAfter), nil
+				}
+				calls.Add(1)
+				time.Sleep(60 * time.Millisecond)
+				answer := httptest.NewRecorder()
+				ports.ServeHTTP(answer, req)
+				return answer.Result(), nil
+			})
+			l, cfg := newPacedCloud(nil).limits, config.Default().Limits
+			if test.ownRate {
+				cfg.Rate, cfg.Burst = config.Rate{Count: perSecond, Window: time.Second}, burst
+			}
+			l.configure(cfg)
+			merger := merge.New(l.wait, holdsData)
+			stages := chain(cloud, merger.Join, l.pace(nil), l.retry, l.adaptRate, l.limitConcurrency, merger.Seal)
+
+			began := time.Now()
+			var plan sync.WaitGroup
+			for range workers {
+				plan.Go(func() {
+					for range reads / workers {
+						readPort(t, stages, ports.Add())
+					}
+				})
+			}
+			plan.Wait()
+			took, unmerged := time.Since(began), (reads-burst)*time.Second/perSecond
+			t.Logf("%s: %s, with %d calls and %d refused", name, took, calls.Load(), refused.Load())
+			if test.sooner*took > unmerged {
+				t.Errorf("%s: the plan took %s, want %s at most", name, took, unmerged/test.sooner)
+			}
+		})
+	}
+}
+
+func readPort(t *testing.T, stages http.RoundTripper, id string) {
+	d := described("a", "GET network /v2.0/ports/"+id)
+	d.Identity.Project.ID = fakecloud.ProjectID(fakecloud.Project)
+	req, _ := http.NewRequestWithContext(request.NewContext(context.Background(), d), d.Method, "https://cloud.test"+d.Route.Clean, nil)
+	resp, err := stages.RoundTrip(req)
+	if err != nil || resp.StatusCode != http.StatusOK {
+		t.Errorf("got %v, %v", resp, err)
+		return
+	}
+	_ = resp.Body.Close()
+}
