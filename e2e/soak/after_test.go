@@ -30,13 +30,17 @@ var (
 func (s *soak) checkCoverage() {
 	for _, event := range [][2]string{
 		{"login", right}, {"stale login", right}, {"password", "changed"}, {"list", right}, {"gzipped list", right},
-		{"create", right}, {"upload", right}, {"download", right}, {"abandoned", "in time"}, {"port", right}, {"port", "merged"},
+		{"create", right}, {"upload", right}, {"download", right}, {"abandoned", "in time"}, {"port", right},
+		{"exec login", right}, {"exec port", right}, {"exec upload", right}, {"exec download", right}, {"tunnel upload", right}, {"tunnel download", right},
 		{"throttled by proxy", right}, {"throttled by proxy", refused}, {"throttled by cloud", right},
 		{"reload", "success"}, {"reload", "failure"}, {"certificate", "swapped"}, {"restart", "keystone"}, {"restart", "services"},
 	} {
 		if s.tally.count(event[0], event[1]) == 0 {
 			s.t.Errorf("the soak never saw %s", event)
 		}
+	}
+	if s.Metric(s.t, "osproxy_merged_requests_total") == 0 {
+		s.t.Error("the soak never saw a merged read")
 	}
 }
 

@@ -35,7 +35,7 @@ func startCloud(t *testing.T) *cloud {
 	c := &cloud{t: t, ca: newAuthority(t), users: map[string]harness.User{}}
 	c.keystone = &server{address: harness.FreeAddress(t), certificate: c.ca.issue(t), handler: http.HandlerFunc(c.serveKeystone)}
 	c.Cloud = fakecloud.New(c.keystone.url(), fakecloud.Options{PasswordDelay: 50 * time.Millisecond})
-	for _, name := range []string{"alice", "bob", "greedy", "throttled", "planner", "rotating", "forgotten"} {
+	for _, name := range []string{"alice", "bob", "greedy", "throttled", "planner", "runner", "rotating", "forgotten"} {
 		c.users[name] = rig.AddUser(c.Cloud, name)
 	}
 	routes := http.NewServeMux()

@@ -3,13 +3,11 @@
 package soak_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/osproxy/osproxy/e2e/harness"
@@ -17,11 +15,10 @@ import (
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
-// neutron has a few ports, and counts the lists that it is asked for. No client asks for one.
+// neutron has a few ports.
 type neutron struct {
 	ports fakecloud.Ports
 	ids   []string
-	lists atomic.Int64
 }
 
 func (c *cloud) serveNeutron(routes *http.ServeMux) {
@@ -29,32 +26,24 @@ func (c *cloud) serveNeutron(routes *http.ServeMux) {
 		c.neutron.ids = append(c.neutron.ids, c.neutron.ports.Add())
 	}
 	routes.Handle("GET /neutron/v2.0/ports/{id}", &c.neutron.ports)
-	routes.HandleFunc("GET /neutron/v2.0/ports", func(w http.ResponseWriter, r *http.Request) {
-		c.neutron.lists.Add(1)
-		c.neutron.ports.ServeHTTP(w, r)
-	})
+	routes.Handle("GET /neutron/v2.0/ports", &c.neutron.ports)
 	c.Register(fakecloud.Service{Type: "network", URL: c.services.url() + "/neutron"})
 }
 
-// plan reads ports at once, far over the planner's limit, and hangs up on some of the reads.
-func (s *soak) plan(client rig.Client, planner *session) {
+// plan reads ports at once, far over their user's limit, and hangs up on some of the reads.
+func (s *soak) plan(client rig.Client, newRead func() call) {
 	var all sync.WaitGroup
 	for n := range 10 {
 		all.Go(func() {
-			read := s.readPort(planner)
+			read := newRead()
 			if n < 8 {
 				s.judge(client, read)
 				return
 			}
-			ctx, cancel := context.WithTimeout(s.t.Context(), rand.N(200*time.Millisecond))
-			defer cancel()
-			client.Do(read.request.WithContext(ctx))
+			hangUp(client, read.request, rand.N(200*time.Millisecond))
 		})
 	}
 	all.Wait()
-	if s.cloud.neutron.lists.Swap(0) > 0 {
-		s.tally.add("port", "merged")
-	}
 }
 
 // readPort updates a port first, so that an answer older than its request is a wrong one.

@@ -1,8 +1,8 @@
 //go:build e2e && soak
 
 // Package soak_test keeps the real binary under mixed traffic for SOAK_TIME (10m), while
-// its config is reloaded, its certificate swapped and its cloud restarted. See verdict_test.go
-// for what counts as a wrong answer.
+// its config is reloaded, its certificate swapped and its cloud restarted. Some of the traffic
+// goes through `osproxy exec`. See verdict_test.go for what counts as a wrong answer.
 package soak_test
 
 import (
@@ -38,12 +38,13 @@ func TestSoak(t *testing.T) {
 	}
 	s := start(t)
 	baseline := s.measure()
+	run := s.startExec()
 
 	running, stop := context.WithTimeout(t.Context(), length)
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer stop()
-	for _, job := range s.jobs() {
+	for _, job := range append(s.jobs(), s.execJobs(run)...) {
 		workers.Go(func() {
 			for pause(running, job.every) && !t.Failed() {
 				job.do(s.clients[rand.N(2)])
@@ -52,6 +53,7 @@ func TestSoak(t *testing.T) {
 	}
 	s.disturb(running)
 	workers.Wait()
+	s.finishExec(run)
 
 	t.Logf("in %s, with %.0f requests, %.0f s of the proxy's CPU and %d MiB at its peak:\n%s",
 		length, s.Metric(t, "osproxy_requests_total"), s.Metric(t, "process_cpu_seconds_total"), s.PeakMiB(t), s.tally.table())

@@ -54,7 +54,7 @@ func (s *soak) jobs() []job {
 		job{10 * time.Second, s.rotation(users["rotating"])},
 		job{5 * time.Second, func(c rig.Client) { s.burst(c, tokens["greedy"]) }},
 		job{5 * time.Second, func(c rig.Client) { s.create(c, tokens["throttled"], "throttled by cloud", "?throttle") }},
-		job{time.Second, func(c rig.Client) { s.plan(c, tokens["planner"]) }},
+		job{time.Second, func(c rig.Client) { s.plan(c, func() call { return s.readPort(tokens["planner"]) }) }},
 		job{time.Second, func(c rig.Client) { c.Transport.CloseIdleConnections() }},
 	)
 }
@@ -158,11 +158,18 @@ func (s *soak) abandon(client rig.Client, who, greedy *session) {
 		s.list(greedy, false).request, // held, as a rule
 		s.LoginRequest(s.t.Context(), who.user),
 	}
-	ctx, cancel := context.WithTimeout(s.t.Context(), rand.N(100*time.Millisecond))
-	defer cancel()
-	if client.Do(requests[rand.N(len(requests))].WithContext(ctx)).Status == 0 {
+	if hangUp(client, requests[rand.N(len(requests))], rand.N(100*time.Millisecond)) {
 		s.tally.add("abandoned", "in time")
 	} else {
 		s.tally.add("abandoned", "too late")
 	}
+}
+
+// hangUp gives a request up after a while, and reports whether that was before its answer.
+func hangUp(client rig.Client, request *http.Request, after time.Duration) (inTime bool) {
+	ctx, cancel := context.WithTimeout(request.Context(), after)
+	defer cancel()
+	// On HTTP/1, a late cancellation could otherwise hit the connection's next request.
+	request.Close = client.Name == "HTTP1"
+	return client.Do(request.WithContext(ctx)).Status == 0
 }
