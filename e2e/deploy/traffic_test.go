@@ -3,12 +3,20 @@
 package deploy_test
 
 import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 
@@ -71,12 +79,11 @@ func startBadDay(t *testing.T) *badDay {
 	t.Helper()
 	const limits = "limits: {max_wait: 1500ms, rules: [{name: networks, match: {service: [network]}, rate: 2/s}]}\n"
 	cloud, enforcing := startOnFakeCloud(t, limits)
-	valkey, dir := valkeytest.Start(t), t.TempDir()
-	tool(t, "openssl", "req", "-x509", "-newkey=ec", "-pkeyopt=ec_paramgen_curve:P-256", "-noenc", "-days=2", "-subj=/CN=expiring",
-		"-addext=subjectAltName=IP:127.0.0.1", "-keyout="+dir+"/key.pem", "-out="+dir+"/cert.pem").OK(t)
+	valkey := valkeytest.Start(t)
+	certFile, keyFile := expiringCertificate(t)
 	observing := startProxyOn(t, cloud, limits+fmt.Sprintf(
-		"mode: observe\nstore: %s\ntls: {cert_file: %s/cert.pem, key_file: %[2]s/key.pem}\n", valkey.URL(), dir))
-	observing.CAFile = dir + "/cert.pem"
+		"mode: observe\nstore: %s\ntls: {cert_file: %s, key_file: %s}\n", valkey.URL(), certFile, keyFile))
+	observing.CAFile = certFile
 
 	var calls atomic.Int64
 	cloud.Mount("compute", "/compute/v2.1", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -98,6 +105,25 @@ func startBadDay(t *testing.T) *badDay {
 		flooder: logIn(t, enforcing, flooder), watched: logIn(t, observing, flooder), bystander: logIn(t, enforcing, addUser(cloud, "alice")),
 		poller: logIn(t, enforcing, addUser(cloud, "poller")),
 	}
+}
+
+// expiringCertificate has 2 of its 90 days left.
+func expiringCertificate(t *testing.T) (certFile, keyFile string) {
+	t.Helper()
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	harness.Check(t, err)
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "expiring"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotBefore: time.Now().AddDate(0, 0, -88), NotAfter: time.Now().AddDate(0, 0, 2),
+	}
+	certDER, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	harness.Check(t, err)
+	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
+	harness.Check(t, err)
+	write := func(name, kind string, der []byte) string {
+		return harness.WriteFile(t, name, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
+	}
+	return write("cert.pem", "CERTIFICATE", certDER), write("key.pem", "PRIVATE KEY", keyDER)
 }
 
 // worsen ends a store, and breaks a config file.
