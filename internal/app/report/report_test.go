@@ -137,8 +137,8 @@ func TestWhatWasCreatedAndDeleted(t *testing.T) {
 		{method: "POST", path: "/v3/auth/tokens", status: 201, body: `{"token": {"id": "no"}}`},
 		{method: "DELETE", path: "/v3/auth/tokens", status: 204},
 		{method: "PUT", path: "/v2.0/ports/p1", body: `{"port": {"id": "p1"}}`},
-		{method: "PUT", path: "/v1/AUTH_a/c/o", status: 201},
-		{method: "DELETE", path: "/v1/AUTH_a/c", status: 204},
+		{service: "object-store", method: "PUT", path: "/v1/AUTH_a/c/o", status: 201},
+		{service: "object-store", method: "DELETE", path: "/v1/AUTH_a/c", status: 204},
 		{method: "DELETE", path: "/v2.1/servers/s1", status: 204},
 		{method: "DELETE", path: "/v2.1/servers/s2", status: 404},
 	}...)
@@ -150,8 +150,8 @@ func TestWhatWasCreatedAndDeleted(t *testing.T) {
 		}
 	}
 	want := []string{
-		"Created 1 images [debian]", "Created 1 objects []", "Created 1 os-aggregates [12345678]", "Created 4 ports [p1 two p3]", "Created 1 servers [web]",
-		"Deleted 1 containers []", "Deleted 1 servers [web]",
+		"Created 1 images [debian]", "Created 1 os-aggregates [12345678]", "Created 4 ports [p1 two p3]", "Created 1 servers [web]",
+		"Created 1 objects []", "Deleted 1 servers [web]", "Deleted 1 containers []",
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q", got)

@@ -42,15 +42,22 @@ func targetOf(route catalog.Route) target {
 		return target{route: "/...", isPrivate: true}
 	}
 	segments := strings.FieldsFunc(route.Local(), func(c rune) bool { return c == '/' })
-	// Before the first catalog, Swift on Keystone's host passes for Keystone.
-	hasAccount := slices.ContainsFunc(segments, func(s string) bool { return strings.HasPrefix(s, "AUTH_") })
 	switch {
-	case route.Endpoint.HoldsObjects() || hasAccount:
+	case route.Endpoint.HoldsObjects():
 		return objectTarget(segments)
-	case route.Endpoint.Type == catalog.Unknown && len(segments) > 0:
+	case len(segments) > 0 && !isKnownAPI(route.Endpoint.Type, segments):
 		return target{route: "/...", isPrivate: true}
 	}
 	return apiTarget(segments)
+}
+
+// isKnownAPI is false where the path could be an object's. A service that no
+// catalog has listed yet passes for any other at the root of the same host.
+func isKnownAPI(service string, segments []string) bool {
+	if service == catalog.Identity {
+		return segments[0] == "v3" || segments[0] == "v2.0"
+	}
+	return service != catalog.Unknown && !slices.ContainsFunc(segments, func(s string) bool { return strings.HasPrefix(s, "AUTH_") })
 }
 
 // apiTarget relies on the form that OpenStack's APIs share: /collection/member/collection/member.
