@@ -15,7 +15,7 @@ const (
 
 // Change is all the resources of one kind that a run created, or deleted.
 type Change struct {
-	Place `json:",embed"`
+	Place
 	// Kind is the collection, as the API spells it: ports.
 	Kind  string `json:"kind"`
 	Count int    `json:"count"`
@@ -109,6 +109,6 @@ func (c *changes) list(deleted bool) []Change {
 		}
 		list = append(list, named)
 	}
-	slices.SortFunc(list, func(a, b Change) int { return cmp.Or(a.Place.compare(b.Place), cmp.Compare(a.Kind, b.Kind)) })
+	slices.SortFunc(list, func(a, b Change) int { return cmp.Or(comparePlaces(a.Place, b.Place), cmp.Compare(a.Kind, b.Kind)) })
 	return list
 }

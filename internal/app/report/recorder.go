@@ -85,7 +85,7 @@ func (r *recorder) fill(report *Report) {
 		report.Routes = append(report.Routes, *route)
 	}
 	slices.SortFunc(report.Routes, func(a, b Route) int {
-		return cmp.Or(cmp.Compare(b.Time(), a.Time()), a.Place.compare(b.Place), cmp.Compare(a.Route, b.Route), cmp.Compare(a.Method, b.Method))
+		return cmp.Or(cmp.Compare(b.Time(), a.Time()), comparePlaces(a.Place, b.Place), cmp.Compare(a.Route, b.Route), cmp.Compare(a.Method, b.Method))
 	})
 	report.Created, report.Deleted = r.changes.list(false), r.changes.list(true)
 	r.keepSlowest()

@@ -36,13 +36,13 @@ type Place struct {
 	Host    string `json:"host"`
 }
 
-func (p Place) compare(q Place) int {
+func comparePlaces(p, q Place) int {
 	return cmp.Or(cmp.Compare(p.Service, q.Service), cmp.Compare(p.Host, q.Host))
 }
 
 // Route sums up the requests of one service, method and route.
 type Route struct {
-	Place     `json:",embed"`
+	Place
 	Method    string  `json:"method"`
 	Route     string  `json:"route"`
 	Requests  int     `json:"requests"`
@@ -59,7 +59,7 @@ func (r Route) Time() Seconds { return r.CloudTime + r.HeldTime }
 
 // Request is one entry of the timeline.
 type Request struct {
-	Place  `json:",embed"`
+	Place
 	Method string `json:"method"`
 	Route  string `json:"route"`
 	Status int    `json:"status"`

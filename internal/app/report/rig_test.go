@@ -83,7 +83,7 @@ func (r *rig) play(exchanges ...exchange) {
 		maps.Copy(resp.Header, e.header)
 		r.Answered(d, resp)
 		if relayed, _ := io.ReadAll(resp.Body); string(relayed) != e.body {
-			r.Fatalf("the client got %.100q", relayed)
+			r.Errorf("the client got %.100q", relayed)
 		}
 		f := proxy.Finished{Description: d, Status: resp.StatusCode, Header: resp.Header}
 		if e.edit != nil {
