@@ -66,15 +66,18 @@ func TestOtherTrafficIsUntouched(t *testing.T) {
 	}
 	t.Run("directly", func(t *testing.T) { use(t, s) })
 
-	for _, noProxy := range []string{harness.CloudHost, ""} {
-		t.Run("behind a corporate proxy with NO_PROXY="+noProxy, func(t *testing.T) {
+	for variables, noProxy := range map[string]string{"HTTPS_PROXY http_proxy": harness.CloudHost, "ALL_PROXY": ""} {
+		t.Run("behind a corporate proxy in "+variables, func(t *testing.T) {
 			address := harness.FreeAddress(t)
 			_, port, _ := net.SplitHostPort(address)
 			conf := harness.WriteFile(t, "tinyproxy.conf", "Listen 127.0.0.1\nPort "+port+"\nBasicAuth staff secret\nLogLevel Connect\nTimeout 300\n")
 			corporate := harness.Start(t, harness.BareEnv(t), "stdbuf", "-oL", "tinyproxy", "-d", "-c", conf)
 			corporate.AwaitListener(t, address)
-			url := "http://staff:secret@" + address
-			use(t, s.with("HTTPS_PROXY="+url, "http_proxy="+url, "NO_PROXY="+noProxy))
+			s := s.with("NO_PROXY=" + noProxy)
+			for name := range strings.FieldsSeq(variables) {
+				s = s.with(name + "=http://staff:secret@" + address)
+			}
+			use(t, s)
 
 			seen := corporate.Stdout(t) + corporate.Stderr(t)
 			wantText(t, seen, "CONNECT "+harness.SiteHost, "GET http://"+harness.SiteHost)
@@ -83,6 +86,15 @@ func TestOtherTrafficIsUntouched(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestACloudThatWantsAClientCertificateGetsItsEntrys(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	user, front := lab.NewUser(t), startSite(t, lab.Forward(t, harness.Keystone))
+	authURL, s := front.url+"/identity/v3", newShell(t, harness.BareEnv(t))
+	s.write(t, ".config/openstack/clouds.yaml", fmt.Sprintf("clouds: {unused: {}, x: {auth: {auth_url: %q}, cacert: %[2]q, cert: %[2]q, key: %[2]q}}", authURL, front.pemFile))
+	wantText(t, proxied(t, s.exec(t, "curl", "-sS", "--fail-with-body", "--json", user.LoginBody(), authURL+"/auth/tokens")), user.ID)
 }
 
 func TestAnotherUserCannotUseTheListener(t *testing.T) {

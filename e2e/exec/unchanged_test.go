@@ -112,7 +112,9 @@ func TestSettingsThatWorkDirectlyWorkInBothModes(t *testing.T) {
 		"a region in the URL, and a hashed folder": func(t *testing.T) (shell, []string, string) {
 			folder := filepath.Dir(harness.WriteFile(t, "lab.pem", harness.ReadFile(t, lab.CAFile)))
 			harness.Run(t, harness.BareEnv(t), "openssl", "rehash", folder).OK(t)
-			s := entry(t, harness.Target{AuthURL: strings.Replace(cloud.AuthURL, "cloud", "{region_name}", 1), CAFile: folder})
+			s, templated := newShell(t, harness.BareEnv(t)), harness.Target{AuthURL: lab.Named("{region_name}.oslab.test").AuthURL, CAFile: folder}
+			anyRegion := strings.Replace(cloudEntry(templated, user, "password: "+user.Password), "region_name: RegionOne, ", "", 1)
+			s.write(t, ".config/openstack/clouds.yaml", "clouds:\n  only: "+anyRegion)
 			return s, []string{"openstack", "--os-cloud", "only", "--os-region-name", "cloud", "token", "issue"}, user.ID
 		},
 		"Ansible's inventory": func(t *testing.T) (shell, []string, string) {
