@@ -19,11 +19,9 @@ const wayOut = "run `osproxy release` in this client's shell"
 // the same for an account that does not exist.
 func refusal(l *Login, ruled ruling) error {
 	account, wait := l.Spelling.String(), ruled.Until.Sub(ruled.now)
-	waiting := "Waiting does not help"
-	if !ruled.Until.IsZero() {
-		waiting = fmt.Sprintf("Waiting helps: this ends at %s, in %s s", ruled.Until.UTC().Format("15:04:05 MST"), apierror.Seconds(wait))
-	} else {
-		wait = time.Minute
+	waiting := fmt.Sprintf("Waiting helps: this ends at %s, in %s s", ruled.Until.UTC().Format("15:04:05 MST"), apierror.Seconds(wait))
+	if ruled.Until.IsZero() {
+		waiting, wait = "Waiting does not help", time.Minute // a 429 still needs a Retry-After
 	}
 	held := func(status int, format string, args ...any) *apierror.Error {
 		return apierror.New(status, metrics.ReasonLockout, format, args...)
@@ -41,9 +39,13 @@ func refusal(l *Login, ruled ruling) error {
 			"Too many requests: this password was not tried for %q, since one more failure could lock the account. "+
 				"If it is right, %s. %s.", account, wayOut, waiting).After(wait)
 	case lockout.TooManyGuesses:
+		sooner := wayOut
+		if l.Release != lockout.NoRelease {
+			sooner = "ask the operator for `osproxy release " + shellWord(account) + "`"
+		}
 		return held(http.StatusTooManyRequests,
-			"Too many requests: too many different passwords were offered for %q, so none is tried. %s. "+
-				"Or run `osproxy release %s` beside the proxy.", account, waiting, shellWord(account)).After(wait)
+			"Too many requests: too many different passwords were offered for %q, so none is tried. %s. To try now, %s.",
+			account, waiting, sooner).After(wait)
 	case lockout.Unconfirmed:
 		return held(http.StatusPreconditionRequired,
 			"if this password is wrong, trying it may lock %q. Waiting does not help: `osproxy release --yes` tries it.", account)

@@ -54,7 +54,8 @@ func TestAGatewayLetsOnlyAKnownAddressReleaseTheLastAttempts(t *testing.T) {
 		r.restart()
 		r.expect("right=201 a=401 b=401")
 		stranger := r.from("stranger").by(lockout.ReleaseConfirmed)
-		stranger.expect("c=401 d=403 e=403 f=403 g=403 right=429")
+		stranger.expect("c=401 d=403 e=403 f=403 g=403")
+		r.wantSaid(stranger.login("right"), 429, "`osproxy release bob@Default`")
 		r.wantFailures(3)
 		r.cloud.SetPassword(r.bob, "new")
 		r.by(lockout.ReleaseAsked).expect("new=201")
@@ -66,7 +67,7 @@ func TestNamesakesInMadeUpDomainsHoldAnAccountForOneDurationAtMost(t *testing.T)
 		for i := range 70 {
 			r.from("stranger").post(tokensPath, v3(fmt.Sprintf(`"name":"bob","domain":{"name":"x%d"}`, i), "guess", "demo"))
 		}
-		r.wantSaid(r.login("right"), 429, "Waiting helps", "`osproxy release bob@Default`")
+		r.wantSaid(r.login("right"), 429, "Waiting helps", "`osproxy release`")
 		time.Sleep(duration)
 		r.expect("right=201")
 		if size := len(r.store.records["name:bob"]); size > 12_000 {

@@ -9,11 +9,7 @@ import (
 	"github.com/osproxy/osproxy/auth/lockout"
 )
 
-const (
-	authTokenHeader    = keystone.AuthTokenHeader
-	subjectTokenHeader = keystone.SubjectTokenHeader
-	maxUserAgent       = 200
-)
+const maxUserAgent = 200
 
 // Login is a login or a password change, and who sent it.
 type Login struct {

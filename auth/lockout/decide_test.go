@@ -30,6 +30,8 @@ var tryOptions = map[string]func(*Try){
 	"loopback":   func(t *Try) { t.Loopback = true },
 	"release":    released(ReleaseAsked),
 	"yes":        released(ReleaseConfirmed),
+	"byid":       spelled(keystone.Spelling{Name: "bob", DomainID: "d2"}),
+	"byname":     spelled(keystone.Spelling{Name: "bob", DomainName: "Other"}),
 	"BOB":        spelled(keystone.Spelling{Name: "BOB", DomainID: "default"}),
 }
 
@@ -84,6 +86,7 @@ func play(t *testing.T, w *world, script string) {
 func TestEachRule(t *testing.T) {
 	for name, script := range map[string]string{
 		"the budget":                          "a b c d e=held",
+		"a domain's id may be its name":       "a,byid b,byid c,byname d,byname e,byid=held",
 		"a success restarts the count":        "a b c right d e f",
 		"a success clears no later failure":   "right,sent CHECK a ANSWER b c d=held+30m",
 		"one attempt at a time":               "a,sent a=wait b",

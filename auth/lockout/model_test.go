@@ -109,6 +109,7 @@ var anything = model{
 	events: slices.Concat(delivery, strangers, []event{
 		answered("right", right), sent("right", right), lost("right", right),
 		answered("stale", stale), answered("typo", typo), lost("typo", typo),
+		answered("namesake's typo by the domain's id", with(typo, spelled(keystone.Spelling{Name: "bob", DomainID: "d2"}))),
 		sent("follow-up", with(right, asFollowUp)), wrongPasscode,
 		answered("release", with(right, released(ReleaseAsked))),
 		answered("release with a typo", with(typo, released(ReleaseAsked))),

@@ -74,27 +74,29 @@ func TestRemovingAnyRuleFailsATest(t *testing.T) {
 			mutations = append(mutations, mutation{"decide.go", lines[i-1] + line, lines[i-1] + "\tcase false && " + condition})
 		}
 	}
-	for _, m := range append(mutations, otherRules...) {
-		source, dir := read(t, m.file), t.TempDir()
-		if strings.Count(source, m.old) != 1 {
-			t.Errorf("%s does not hold %q exactly once", m.file, m.old)
-			continue
-		}
-		mutant, overlay := filepath.Join(dir, m.file), filepath.Join(dir, "overlay.json")
-		for path, content := range map[string]string{
-			mutant:  strings.Replace(source, m.old, m.new, 1),
-			overlay: fmt.Sprintf(`{"Replace": {%q: %q}}`, m.file, mutant),
-		} {
-			if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-				t.Fatal(err)
-			}
-		}
-		output, _ := exec.Command("go", "test", "-vet=off", "-failfast", "-overlay", overlay, ".").CombinedOutput()
-		failed := regexp.MustCompile(`--- FAIL: (\S+)`).FindAllSubmatch(output, -1)
-		if len(failed) == 0 {
-			t.Errorf("no test fails when %q becomes %q:\n%s", m.old, m.new, output)
-			continue
-		}
-		t.Logf("%q: %s", m.new, failed[len(failed)-1][1])
+	for i, m := range append(mutations, otherRules...) {
+		t.Run(fmt.Sprint(m.file, "-", i), m.expectFailure)
 	}
+}
+
+func (m mutation) expectFailure(t *testing.T) {
+	source, dir := read(t, m.file), t.TempDir()
+	if strings.Count(source, m.old) != 1 {
+		t.Fatalf("%s does not hold %q exactly once", m.file, m.old)
+	}
+	mutant, overlay := filepath.Join(dir, m.file), filepath.Join(dir, "overlay.json")
+	for path, content := range map[string]string{
+		mutant:  strings.Replace(source, m.old, m.new, 1),
+		overlay: fmt.Sprintf(`{"Replace": {%q: %q}}`, m.file, mutant),
+	} {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	output, _ := exec.Command("go", "test", "-vet=off", "-failfast", "-overlay", overlay, ".").CombinedOutput()
+	failed := regexp.MustCompile(`--- FAIL: (\S+)`).FindAllSubmatch(output, -1)
+	if len(failed) == 0 {
+		t.Fatalf("no test fails when %q becomes %q:\n%s", m.old, m.new, output)
+	}
+	t.Logf("%q: %s", m.new, failed[len(failed)-1][1])
 }
