@@ -58,10 +58,9 @@ func TestHoldsAreToldOfNowAndThen(t *testing.T) {
 			t.Helper()
 			time.Sleep(after)
 			synctest.Wait()
-			if got := r.stderr.String(); got != want {
+			if got := r.stderr.take(); got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
-			r.stderr.Reset()
 		}
 
 		hold(metrics.ReasonRate, "default", 2200*time.Millisecond)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,18 +20,38 @@ import (
 	"github.com/osproxy/osproxy/proxy"
 )
 
+// screen is written to by one goroutine, and read by another.
+type screen struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (s *screen) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.Write(p)
+}
+
+// take returns what was written since the last take.
+func (s *screen) take() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.text.Reset()
+	return s.text.String()
+}
+
 // rig plays the proxy's part in a run.
 type rig struct {
 	*testing.T
 	*Run
-	stderr *bytes.Buffer
+	stderr *screen
 	file   string
 }
 
 // newRig takes the value of --report. A file goes into a folder of its own.
 func newRig(t *testing.T, report string) *rig {
 	t.Helper()
-	r := &rig{T: t, stderr: new(bytes.Buffer), file: report}
+	r := &rig{T: t, stderr: new(screen), file: report}
 	if filepath.Ext(report) != "" {
 		r.file = filepath.Join(t.TempDir(), report)
 	}
@@ -98,7 +119,7 @@ func (r *rig) finish() string {
 	r.Helper()
 	must(r.T, r.Finish())
 	if filepath.Ext(r.file) == "" {
-		return r.stderr.String()
+		return r.stderr.take()
 	}
 	content, err := os.ReadFile(r.file)
 	must(r.T, err)
