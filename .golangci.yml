@@ -31,6 +31,8 @@ linters:
         - io.WriteString(net/http.ResponseWriter)
     gocritic:
       disabled-checks: [appendAssign, ifElseChain]
+    misspell:
+      ignore-rules: [netwrok, nuetron] # the typos that the config must catch
     nolintlint:
       require-explanation: true
       require-specific: true

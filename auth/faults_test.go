@@ -19,8 +19,8 @@ const duration = 30 * time.Minute // lockout.duration
 // instead answers each password with a status, after Keystone has checked it.
 func instead(status int, header ...string) network {
 	return func(c call) (*keystone.Answer, error) {
-		if real := c.deliver(); !c.holdsPassword() {
-			return real, nil
+		if delivered := c.deliver(); !c.holdsPassword() {
+			return delivered, nil
 		}
 		return answer(status, header...)
 	}

@@ -37,6 +37,7 @@ func scenarios() []scenario {
 		{"streams", "one large object, down and up", (*bench).streams},
 		{"users", "2 KB of JSON for 1, 10,000 and 100,000 users in turn", (*bench).manyUsers},
 		{"flood", "a quiet user beside one who sends 100 times the limit", (*bench).flood},
+		{"adaptive", "ten workers behind a cloud that throttles, with no rate set", (*bench).adaptive},
 		{"store", "the cost of sharing limits on Valkey, and its size", (*bench).sharedStore},
 		{"logins", "logins at the lab's real Keystone, which must be up", (*bench).logins},
 	}

@@ -99,7 +99,7 @@ func (d *deflater) Read(p []byte) (int, error) {
 		var n int
 		n, d.err = d.plain.Read(p)
 		_, _ = d.compressor.Write(p[:n]) // it writes to memory
-		if d.err == io.EOF {
+		if errors.Is(d.err, io.EOF) {
 			_ = d.compressor.Close()
 		}
 	}

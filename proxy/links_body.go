@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"errors"
 	"io"
 	"net/http"
 
@@ -39,7 +40,7 @@ type rewritingReader struct {
 func (r *rewritingReader) Read(p []byte) (int, error) {
 	for len(r.ready) == 0 && r.err == nil {
 		chunk := r.fill()
-		rewritten, unread := r.rewriter.Append(r.out.Data[:0], chunk, r.err == io.EOF)
+		rewritten, unread := r.rewriter.Append(r.out.Data[:0], chunk, errors.Is(r.err, io.EOF))
 		r.out.Data = rewritten
 		r.ready = rewritten
 		r.in.Data = append(chunk[:0], unread...)

@@ -30,7 +30,7 @@ func TestAMergedPlanEndsSooner(t *testing.T) {
 		ownRate    bool
 		cloudLimit func() throttle.Limit
 		retryAfter string
-		sooner     time.Duration
+		sooner     int
 	}{
 		"our rate":                 {true, noLimit, "", 6},
 		"the cloud's bucket":       {false, bucket, "", 6},
@@ -78,8 +78,8 @@ func TestAMergedPlanEndsSooner(t *testing.T) {
 			plan.Wait()
 			took, unmerged := time.Since(began), (reads-burst)*time.Second/perSecond
 			t.Logf("%s: %s, with %d calls and %d refused", name, took, calls.Load(), refused.Load())
-			if test.sooner*took > unmerged {
-				t.Errorf("%s: the plan took %s, want %s at most", name, took, unmerged/test.sooner)
+			if took > unmerged/time.Duration(test.sooner) {
+				t.Errorf("%s: the plan took %s, want %s at most", name, took, unmerged/time.Duration(test.sooner))
 			}
 		})
 	}

@@ -143,7 +143,7 @@ func (l *Login) readV2() error {
 				ID       string `json:"userId"`
 				Password string `json:"password"`
 			} `json:"passwordCredentials"`
-			Rest jsontext.Value `json:",embed"`
+			Rest jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the option's former name
 		} `json:"auth"`
 	}
 	if err := decode(l.Body, &request); err != nil || request.Auth.Credentials == nil {

@@ -64,11 +64,11 @@ func fetch(b *testing.B, transport http.RoundTripper, url string) {
 
 // cpuTime is what a process has used, in the kernel too.
 func cpuTime(b *testing.B, p *harness.Process) time.Duration {
-	var user, system time.Duration
+	var user, system int64
 	fields := strings.Fields(harness.ReadFile(b, fmt.Sprintf("/proc/%d/stat", p.PID())))
 	_, err := fmt.Sscan(fields[13]+" "+fields[14], &user, &system)
 	harness.Check(b, err)
-	return (user + system) * 10 * time.Millisecond
+	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
 // BenchmarkRequestCPU reports the proxy's CPU time for a read of 2 KB of JSON, with TLS on both sides.

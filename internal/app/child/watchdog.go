@@ -105,10 +105,8 @@ func Watch(in io.Reader, out, stderr io.Writer) error {
 	}()
 	var latest cleanup
 	parent := jsontext.NewDecoder(in)
-	for {
-		if json.UnmarshalDecode(parent, &latest) != nil {
-			break
-		}
+	for json.UnmarshalDecode(parent, &latest) == nil {
+		continue // only the last message before the parent's end counts
 	}
 	err := os.RemoveAll(latest.Folder)
 	if latest.PID > 0 {

@@ -231,7 +231,8 @@ func TestAnAnswerIsRememberedAndSilenceIsNot(t *testing.T) {
 		}
 		notACloud(w, request)
 	})
-	if r.get(site+"/file", "").intercepted || r.get(site+"/file", "").intercepted || asked.Load() != 2 {
+	first, second := r.get(site+"/file", ""), r.get(site+"/file", "")
+	if first.intercepted || second.intercepted || asked.Load() != 2 {
 		t.Errorf("a site was intercepted, or asked %d times", asked.Load())
 	}
 

@@ -38,8 +38,8 @@ func (s *Server) listen(address, flag string, limit int) (net.Listener, string, 
 	return netutil.LimitListener(listener, limit), config.Dialable(net.JoinHostPort(host, port)), nil
 }
 
-// newHTTPServer sets no time limit on a body, which may be an image of any size.
-func newHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
+// NewHTTPServer sets no time limit on a body, which may be an image of any size.
+func NewHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	return &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,

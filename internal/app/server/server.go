@@ -103,13 +103,13 @@ func (s *Server) open(options Options) (err error) {
 	}
 	s.closers = append(s.closers, s.proxy)
 
-	s.clients = newHTTPServer(http.HandlerFunc(s.serveClient), s.log)
+	s.clients = NewHTTPServer(http.HandlerFunc(s.serveClient), s.log)
 	s.clients.TLSConfig = s.certs.TLSConfig()
 	s.connections.room = maxClientConnections
 	s.clients.ConnState = s.connections.track
 	go s.serve(s.clients, s.listener)
 	if adminListener != nil {
-		s.admin = newHTTPServer(adminHandler(registry, &s.draining), s.log)
+		s.admin = NewHTTPServer(adminHandler(registry, &s.draining), s.log)
 		s.admin.ReadTimeout, s.admin.WriteTimeout = adminTimeout, adminTimeout
 		go s.serve(s.admin, adminListener)
 	}

@@ -59,10 +59,10 @@ var keystoneV2 = regexp.MustCompile(`^(|tokens|tenants|users|endpoints|extension
 func isKeystonePath(path string) bool {
 	first := firstSegment(path)
 	rest, _ := cutSegments(path, "/"+first)
-	switch {
-	case first == "" || first == "healthcheck":
+	switch first {
+	case "", "healthcheck":
 		return true
-	case first == "v2.0":
+	case "v2.0":
 		return keystoneV2.MatchString(firstSegment(rest))
 	}
 	// Vendors add v3.0 and v3-ext. /v3/{project} is Cinder's.
