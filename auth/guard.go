@@ -50,7 +50,6 @@ type settings struct {
 	login    config.Login
 	maxWait  time.Duration
 	loopback bool
-	observe  bool
 }
 
 // regular is an address and the name that it has logged in by.
@@ -88,7 +87,6 @@ func (g *Guard) Configure(cfg *config.Config) {
 		maxWait: cfg.Limits.MaxWait,
 		// A front proxy on the same machine brings strangers to a loopback listener.
 		loopback: (host == "localhost" || net.ParseIP(host).IsLoopback()) && len(cfg.TrustedProxies) == 0,
-		observe:  cfg.Mode == config.Observe,
 	})
 	g.metrics.LockoutThreshold.Set(float64(cfg.Lockout.Threshold))
 }
@@ -105,9 +103,6 @@ func (g *Guard) Regular(l *Login) keystone.Entity {
 // Login answers a login or a password change. The error, but for a failure to
 // reach Keystone, is an *apierror.Error.
 func (g *Guard) Login(ctx context.Context, l *Login, send keystone.Send) (*keystone.Answer, error) {
-	if g.settings.Load().observe {
-		return Observer{g}.Login(ctx, l, send)
-	}
 	if !l.HasPassword {
 		return g.loginWithoutPassword(ctx, l, send)
 	}

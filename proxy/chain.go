@@ -25,7 +25,7 @@ func (p *Proxy) newChain(cfg *config.Config, transport http.RoundTripper) http.R
 		logins, others http.RoundTripper
 	)
 	if cfg.Mode == config.Observe {
-		logins = chain(cloud, limits.observe, guard.answer)
+		logins = chain(cloud, limits.observe, guard.observe)
 		others = chain(cloud, limits.observe)
 	} else {
 		cloud = chain(cloud, limits.retry, limits.adaptRate, limits.limitConcurrency, merger.Seal)

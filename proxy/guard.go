@@ -52,9 +52,6 @@ func traceAccount(d *request.Description) {
 // answer lets the guard answer, with as many requests to Keystone as it needs.
 func (g *guardStages) answer(next http.RoundTripper) http.RoundTripper {
 	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
-		if request.From(req.Context()).LoginError != nil {
-			return g.observe(next).RoundTrip(req)
-		}
 		return g.serve(req, next, g.guard.Login)
 	})
 }

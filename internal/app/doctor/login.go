@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -20,7 +18,6 @@ import (
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/pki"
 	"github.com/osproxy/osproxy/internal/core/redact"
-	"github.com/osproxy/osproxy/internal/core/urls"
 )
 
 // login gets a token through a private proxy on the same store, so that running
@@ -34,7 +31,7 @@ func login(ctx context.Context, cfg *config.Config, o Options) (token string, re
 	if err != nil {
 		return "", finding{verdict: skipped, detail: err.Error() + "; the catalog was not checked"}
 	}
-	if !o.NamedUpstream && isAnotherCloud(cloud.AuthURL, cfg) {
+	if !o.NamedUpstream && cfg.IsAnotherCloud(cloud.AuthURL) {
 		detail := fmt.Sprintf("the credentials in OS_CLOUD or OS_* are for %s, but the config's cloud is %s", redact.Quote(cloud.AuthURL), cfg.Upstream.AuthURL)
 		return "", finding{failed, detail, "if these are one cloud, confirm it with --auth-url"}
 	}
@@ -58,17 +55,6 @@ func login(ctx context.Context, cfg *config.Config, o Options) (token string, re
 		return "", loginFailure(err, cmp.Or(credentials.Password, credentials.ApplicationCredentialSecret, credentials.TokenID))
 	}
 	return provider.Token(), success("accepted, through the guard")
-}
-
-// isAnotherCloud is true where a password would leak, and count as a failure. It is
-// false of a proxy's own export: its public_url, or this machine with no path.
-func isAnotherCloud(authURL string, cfg *config.Config) bool {
-	if authURL == "" || urls.SameKeystone(authURL, cfg.Upstream.AuthURL) || urls.SameKeystone(authURL, cfg.PublicURL) {
-		return false
-	}
-	root, _ := urls.KeystoneRoot(authURL)
-	u, err := url.Parse(root)
-	return err != nil || u.Path != "" || !net.ParseIP(u.Hostname()).IsLoopback()
 }
 
 // loginFailure explains a failed login. A server may repeat the secret that it was sent.

@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -41,7 +39,7 @@ func findGuard(ctx context.Context, o Options, cloud clouds.Cloud, account keyst
 	if err != nil {
 		return guard{}, err
 	}
-	if !o.NamedUpstream && isAnotherCloud(cloud.AuthURL, cfg) {
+	if !o.NamedUpstream && cfg.IsAnotherCloud(cloud.AuthURL) {
 		return guard{}, fmt.Errorf("the credentials in OS_CLOUD or OS_* are for %s, but the config's cloud is %s: if these are one cloud, confirm it with --auth-url",
 			redact.Quote(cloud.AuthURL), cfg.Upstream.AuthURL)
 	}
@@ -98,13 +96,4 @@ func localGuard(ctx context.Context, cfg *config.Config, account keystone.Spelli
 
 func newClient(transport *http.Transport) http.Client {
 	return http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-}
-
-func isAnotherCloud(authURL string, cfg *config.Config) bool {
-	if authURL == "" || urls.SameKeystone(authURL, cfg.Upstream.AuthURL) || urls.SameKeystone(authURL, cfg.PublicURL) {
-		return false
-	}
-	root, _ := urls.KeystoneRoot(authURL)
-	u, err := url.Parse(root)
-	return err != nil || u.Path != "" || !net.ParseIP(u.Hostname()).IsLoopback()
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"strings"
 
 	"github.com/osproxy/osproxy/internal/core/clouds"
@@ -63,4 +65,13 @@ func (c *Config) ForCloud(cloud clouds.Cloud) (*Config, error) {
 		return nil, err
 	}
 	return &derived, nil
+}
+
+func (c *Config) IsAnotherCloud(authURL string) bool {
+	if authURL == "" || urls.SameKeystone(authURL, c.Upstream.AuthURL) || urls.SameKeystone(authURL, c.PublicURL) {
+		return false
+	}
+	root, _ := urls.KeystoneRoot(authURL)
+	u, err := url.Parse(root)
+	return err != nil || u.Path != "" || !net.ParseIP(u.Hostname()).IsLoopback()
 }
