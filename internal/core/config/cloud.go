@@ -67,6 +67,7 @@ func (c *Config) ForCloud(cloud clouds.Cloud) (*Config, error) {
 	return &derived, nil
 }
 
+// IsAnotherCloud reports whether credentials for authURL belong neither to this cloud nor to a proxy for it.
 func (c *Config) IsAnotherCloud(authURL string) bool {
 	if authURL == "" || urls.SameKeystone(authURL, c.Upstream.AuthURL) || urls.SameKeystone(authURL, c.PublicURL) {
 		return false
