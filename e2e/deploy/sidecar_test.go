@@ -73,8 +73,8 @@ func TestControllerSidecarRemembersAcrossRestartsAndPods(t *testing.T) {
 	if got := lab.Failures(t, user); got != 1 {
 		t.Errorf("Keystone counts %d failures after a restart and a new pod, want 1", got)
 	}
-	status := p.exec(t, "/osproxy", "status", "--config", "/etc/osproxy/config.yaml").Wait(t).OK(t)
-	mustContain(t, "the status", status, user.Name)
+	status := p.exec(t, "/osproxy", "status", "--config", "/etc/osproxy/config.yaml", user.Name).Wait(t).OK(t)
+	mustContain(t, "the status", status, user.Name, "a refused password")
 
 	listNetworks(t, controller(p, user))
 	mustContain(t, "the metrics", p.get(t, "osproxy-metrics", "/metrics"), `service="network"`)

@@ -21,10 +21,12 @@ func startPacedProxy(t testing.TB, lab *harness.Lab) *harness.Proxy {
 // paced runs a command, and returns how long it took and the least that the limit allows for it.
 func paced(t testing.TB, proxy *harness.Proxy, command func(testing.TB)) (took, least time.Duration) {
 	t.Helper()
-	requests := func() float64 { return proxy.Metric(t, "osproxy_requests_total", `service="network"`) }
-	before, began := requests(), time.Now()
+	calls := func() float64 { // a limit counts only what reaches the cloud
+		return proxy.Metric(t, "osproxy_requests_total", `service="network"`) - proxy.Metric(t, "osproxy_merged_requests_total")
+	}
+	before, began := calls(), time.Now()
 	command(t)
-	return time.Since(began), time.Duration(requests()-before-burst) * time.Second / rate
+	return time.Since(began), time.Duration(calls()-before-burst) * time.Second / rate
 }
 
 func TestSixtyPortsAtFivePerSecond(t *testing.T) {
@@ -50,20 +52,4 @@ func TestSixtyPortsAtFivePerSecond(t *testing.T) {
 			}
 		})
 	}
-}
-
-// BenchmarkPacedPlan reports a plan's time as a multiple of the least that the limit allows.
-func BenchmarkPacedPlan(b *testing.B) {
-	lab := harness.FindLab(b)
-	user := lab.NewUser(b)
-	stack := lab.As(user).Ports(b, harness.Provider3, 60)
-	stack.Apply(b)
-	var total, allowed time.Duration
-	for b.Loop() {
-		proxy := startPacedProxy(b, lab) // with a full bucket
-		stack.Client = proxy.As(user)
-		took, least := paced(b, proxy, stack.PlanClean)
-		total, allowed = total+took, allowed+least
-	}
-	b.ReportMetric(total.Seconds()/allowed.Seconds(), "x-allowed")
 }
