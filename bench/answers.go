@@ -29,6 +29,14 @@ func (b *bench) client(transport *http.Transport) *http.Client {
 	return &http.Client{Transport: transport}
 }
 
+// clientOf is a client whose requests reach p.
+func (b *bench) clientOf(p *proxy, transport *http.Transport) *http.Client {
+	if p.via != nil {
+		transport.Proxy = http.ProxyURL(p.via)
+	}
+	return b.client(transport)
+}
+
 func (b *bench) request(method, url, token string, body io.Reader) *http.Request {
 	request, err := http.NewRequestWithContext(b.ctx, method, url, body)
 	if err != nil {
@@ -81,9 +89,7 @@ type answer struct {
 }
 
 func (b *bench) expect(p *proxy, doc document) (*answer, error) {
-	client := b.client(&http.Transport{})
-	defer client.CloseIdleConnections()
-	original, err := b.fetch(client, b.cloud.URL+doc.path, doc)
+	original, err := b.fetch(b.client(&http.Transport{DisableKeepAlives: true}), b.cloud.URL+doc.path, doc)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +98,7 @@ func (b *bench) expect(p *proxy, doc document) (*answer, error) {
 		links := strings.NewReplacer(b.cloud.URL+"/swift", p.origin+"/swift", b.cloud.URL+"/identity", p.origin, b.cloud.URL, p.origin+p.route)
 		want.plain = []byte(links.Replace(string(want.plain)))
 	}
-	sent, err := b.fetch(client, p.url(doc.path), doc)
+	sent, err := b.fetch(b.clientOf(p, &http.Transport{DisableKeepAlives: true}), p.url(doc.path), doc)
 	if err != nil {
 		return nil, err
 	}

@@ -115,6 +115,7 @@ func (c *cloud) serveKeystone() {
 			writeJSON(w, status, tokenBody(user, small, expires))
 		}
 	}
+	c.serve("/identity/v3", []byte(`{"version": {"id": "v3.14", "status": "stable"}}`), "")
 	c.mux.HandleFunc("GET "+tokensPath, func(w http.ResponseWriter, r *http.Request) {
 		answer(w, r, http.StatusOK, r.Header.Get("X-Subject-Token"))
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,17 +19,27 @@ const connections = 32
 func oneServer() document { return document{path: serverPath, token: user(0)} }
 
 // compare runs a contest among fresh processes, so that peak memory belongs to this load alone.
-func (b *bench) compare(size int64, prepare func(*proxy) (load, error)) error {
+func (b *bench) compare(size int64, prepare func(*proxy) (load, error), guests ...*proxy) error {
 	defer b.stopAll()
 	field, err := b.startField()
 	if err != nil {
 		return err
 	}
+	field = slices.Insert(field, 1, guests...)
 	scores, err := b.contest(field, prepare)
 	if err == nil {
 		printScores(scores, size)
 	}
 	return err
+}
+
+// compareWithExec is for a load that can use an HTTPS_PROXY.
+func (b *bench) compareWithExec(size int64, prepare func(*proxy) (load, error)) error {
+	exec, err := b.startExec()
+	if err != nil {
+		return err
+	}
+	return b.compare(size, prepare, exec)
 }
 
 // compareReplies runs a contest for each of the small replies.
@@ -78,8 +89,8 @@ func (b *bench) lists(encoding string) error {
 			body = gzipped(body)
 		}
 		b.cloud.serve(doc.path, body, encoding)
-		fmt.Printf("\n%d MB of JSON, sent as %d KB, 4 at once. Only osproxy reads it.\n", megabytes, len(body)/1000)
-		if err := b.compare(size, func(p *proxy) (load, error) { return b.goLoad(p, doc, &http.Transport{}, 4, 0) }); err != nil {
+		fmt.Printf("\n%d MB of JSON, sent as %d KB, 4 at once. Only osproxy serve reads it.\n", megabytes, len(body)/1000)
+		if err := b.compareWithExec(size, func(p *proxy) (load, error) { return b.goLoad(p, doc, &http.Transport{}, 4, 0) }); err != nil {
 			return err
 		}
 	}
@@ -89,7 +100,7 @@ func (b *bench) lists(encoding string) error {
 func (b *bench) streams() error {
 	for _, method := range []string{http.MethodGet, http.MethodPut} {
 		fmt.Printf("\n%s of %.3g GiB, once a round.\n", method, float64(b.objectSize)/(1<<30))
-		err := b.compare(b.objectSize, func(p *proxy) (load, error) {
+		err := b.compareWithExec(b.objectSize, func(p *proxy) (load, error) {
 			size := int64(1 << 20) // to warm up
 			return func(time.Duration) (round, error) {
 				start := time.Now()
@@ -110,7 +121,7 @@ func (b *bench) streams() error {
 
 // stream returns how many bytes reached the other end.
 func (b *bench) stream(p *proxy, method string, size int64) (int64, error) {
-	client := b.client(&http.Transport{DisableKeepAlives: true})
+	client := b.clientOf(p, &http.Transport{DisableKeepAlives: true})
 	if method == http.MethodGet {
 		return exchange(client, b.request(method, fmt.Sprint(p.url(objectPath), "?size=", size), user(0), nil), http.StatusOK, io.Discard)
 	}

@@ -72,7 +72,7 @@ func (b *bench) wrk(ctx context.Context, script string, connections int, length 
 // goLoad is for what wrk cannot do. Each worker rests for pause between its requests.
 func (b *bench) goLoad(p *proxy, doc document, transport *http.Transport, workers int, pause time.Duration) (load, error) {
 	want, err := b.expect(p, doc)
-	client := b.client(transport)
+	client := b.clientOf(p, transport)
 	return func(length time.Duration) (round, error) {
 		start, latencies := time.Now(), make([][]time.Duration, workers)
 		var group errgroup.Group

@@ -30,6 +30,7 @@ func scenarios() []scenario {
 	return []scenario{
 		{"json", "three replies of 2 KB, HTTP/1.1, 32 connections", (*bench).smallJSON},
 		{"h2", "the same over HTTP/2, 32 streams", (*bench).http2},
+		{"exec", "one of them from a Go client, also through osproxy exec", (*bench).smallJSONUnderExec},
 		{"handshake", "one of them with a full TLS handshake for each request, 8 at once", (*bench).handshakes},
 		{"catalog", "a token with a 50 KB catalog", (*bench).catalog},
 		{"lists", "server lists of 1 MB and 10 MB", (*bench).plainLists},

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,7 +24,9 @@ type proxy struct {
 	*process
 	name, origin string
 	// route comes before every path but Keystone's. Only osproxy, which rewrites links, has one.
-	route   string
+	route string
+	// via is the HTTPS_PROXY that leads to osproxy exec.
+	via     *url.URL
 	admin   string
 	idleMiB float64
 }
@@ -127,7 +130,7 @@ func (b *bench) writePeerConfigs(listen string) error {
 
 // settle waits for a first good answer. The memory in use then is what counts as idle.
 func (b *bench) settle(p *proxy) (err error) {
-	client := b.client(&http.Transport{DisableKeepAlives: true})
+	client := b.clientOf(p, &http.Transport{DisableKeepAlives: true})
 	for range 100 {
 		if _, err = b.fetch(client, p.url(serverPath), document{token: user(0)}); err == nil {
 			p.idleMiB = p.mebibytes("VmRSS")
