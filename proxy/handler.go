@@ -43,6 +43,9 @@ type exchange struct {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor == 2 {
+		growStack(0)
+	}
 	x := new(exchange)
 	x.description = request.Description{Arrived: time.Now(), Method: r.Method, Identity: &nobody, Trace: &x.trace}
 	x.body = newRequestBody(w, r, &x.memory, h.idleTimeout)
