@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,10 @@ import (
 )
 
 func main() {
+	// The live heap is so small that the collector would run every few hundred
+	// requests. These pages are never touched, and a higher GOGC would multiply a large heap too.
+	defer runtime.KeepAlive(make([]byte, 2<<20))
+
 	err := rootCommand().Execute()
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		os.Exit(int(status))

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -45,9 +44,6 @@ finish, then exits.`,
 }
 
 func serve(ctx context.Context, load func() (*config.Config, error), stdout, stderr io.Writer) error {
-	// The live heap is so small that the collector would run every few hundred
-	// requests. These pages are never touched, and a higher GOGC would multiply a large heap too.
-	defer runtime.KeepAlive(make([]byte, 2<<20))
 	// Left alone, each of these kills the process: an early reload, or a log reader that went away.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)

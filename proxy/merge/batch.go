@@ -9,8 +9,13 @@ import (
 	"github.com/osproxy/osproxy/internal/core/request"
 )
 
-// maxBatch is the most reads in a batch, and the most ids in a list call. Its URL then has about 4 KiB.
-const maxBatch = 100
+const (
+	// maxBatch is the most reads in a batch, and the most ids in a list call. Its URL then has about 4 KiB.
+	maxBatch = 100
+	// maxIdentical is the most reads of one URL in a batch. It is above what clients run side
+	// by side. With more, a flood would be answered in bursts that delay other users.
+	maxIdentical = 16
+)
 
 // batch is the reads that wait for one call.
 type batch struct {
@@ -32,6 +37,16 @@ type batch struct {
 type batchKey struct{}
 
 func (b *batch) isSealed() bool { return b.sealed.Load() }
+
+func (b *batch) hasRoomFor(newcomer *member) bool {
+	identical := 0
+	for _, other := range b.members {
+		if other.id == newcomer.id {
+			identical++
+		}
+	}
+	return len(b.members) < maxBatch && identical < maxIdentical
+}
 
 // member is a read in one batch.
 type member struct {
@@ -71,7 +86,7 @@ func (m *Merger) join(r *read) *member {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	b := m.open[key]
-	if b == nil || len(b.members) == maxBatch {
+	if b == nil || !b.hasRoomFor(self) {
 		b = &batch{key: key, leader: self, trace: r.description().Trace, closed: make(chan struct{})}
 		b.ctx, b.cancel = context.WithCancel(context.WithValue(context.WithoutCancel(r.req.Context()), batchKey{}, b))
 		m.open[key] = b

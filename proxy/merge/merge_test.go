@@ -66,6 +66,17 @@ func TestIdenticalReadsAreSentOnce(t *testing.T) {
 	}
 }
 
+func TestAFloodOfOneReadIsAnsweredInSmallBatches(t *testing.T) {
+	run(t, func(r *rig) {
+		var clients []*client
+		for range 40 {
+			clients = append(clients, r.start(portURL(1)+"?fields=id"))
+		}
+		r.wantDirect(clients...)
+		r.wantCalls(3, 0)
+	})
+}
+
 func TestWhatIsNotHeldIsNotMerged(t *testing.T) {
 	run(t, func(r *rig) {
 		r.bucket.SetLimit(rate.Inf)

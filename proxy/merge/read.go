@@ -2,7 +2,7 @@ package merge
 
 import (
 	"crypto/sha256"
-	"fmt"
+	"encoding/binary"
 	"maps"
 	"net/http"
 	"path"
@@ -80,13 +80,23 @@ func isListable(req *http.Request) bool {
 
 // keyOf covers all that the cloud or a limit could tell two reads of a target apart by. The token is a header.
 func keyOf(req *http.Request, kind, target string) key {
-	hash := sha256.New()
-	address := request.From(req.Context()).Address
-	_, _ = fmt.Fprintf(hash, "%q", []string{kind, address, req.URL.Scheme, req.URL.Host, req.Host, target}) // a hash takes every write
-	for _, name := range slices.Sorted(maps.Keys(req.Header)) {
+	text := make([]byte, 0, 1024) // a flood comes this way, so it stays on the stack
+	text = appendFields(text, kind, request.From(req.Context()).Address, req.URL.Scheme, req.URL.Host, req.Host, target)
+	names := slices.AppendSeq(make([]string, 0, 16), maps.Keys(req.Header))
+	slices.Sort(names)
+	for _, name := range names {
 		if !slices.Contains(tracingHeaders, name) {
-			_, _ = fmt.Fprintf(hash, "%q%q", name, req.Header[name])
+			text = appendFields(appendFields(text, name), req.Header[name]...)
 		}
 	}
-	return key(hash.Sum(nil))
+	return sha256.Sum256(text)
+}
+
+// appendFields appends their number, and each with its length, so that no two lists look alike.
+func appendFields(text []byte, fields ...string) []byte {
+	text = binary.AppendUvarint(text, uint64(len(fields)))
+	for _, field := range fields {
+		text = append(binary.AppendUvarint(text, uint64(len(field))), field...)
+	}
+	return text
 }
