@@ -20,9 +20,10 @@ import (
 func main() {
 	// The live heap is so small that the collector would run every few hundred
 	// requests. These pages are never touched, and a higher GOGC would multiply a large heap too.
-	defer runtime.KeepAlive(make([]byte, 2<<20))
-
+	ballast := make([]byte, 2<<20)
 	err := rootCommand().Execute()
+	runtime.KeepAlive(ballast)
+
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		os.Exit(int(status))
 	}
