@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"fmt"
 	"net/http"
 
 	"github.com/osproxy/osproxy/internal/core/request"
@@ -14,7 +13,7 @@ func (l *limits) adaptRate(next http.RoundTripper) http.RoundTripper {
 		d := request.From(req.Context())
 		attempt, err := l.adaptive.Wait(req.Context(), d)
 		if err != nil {
-			return nil, unsent(err)
+			return nil, transport.Unsent(err)
 		}
 		resp, err := next.RoundTrip(req)
 		if err != nil {
@@ -26,6 +25,3 @@ func (l *limits) adaptRate(next http.RoundTripper) http.RoundTripper {
 		return resp, nil
 	})
 }
-
-// unsent marks why a stage kept a request from the cloud, so that the guard knows that it did not count.
-func unsent(err error) error { return fmt.Errorf("%w: %w", transport.ErrUnsent, err) }

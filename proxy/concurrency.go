@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
 // uploadSlotTime is how long a request keeps its slot while its body is still being sent, which may take hours.
@@ -17,7 +18,7 @@ func (l *limits) limitConcurrency(next http.RoundTripper) http.RoundTripper {
 	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
 		slot, err := l.concurrency.Acquire(req.Context(), request.From(req.Context()))
 		if err != nil {
-			return nil, unsent(err)
+			return nil, transport.Unsent(err)
 		}
 		if request.IsStreamed(req) {
 			return sendStreamed(next, req, func() { l.concurrency.Release(slot) })

@@ -68,6 +68,12 @@ func (s *describer) describeCall(d *request.Description, r *http.Request, body *
 		maxWait = min(maxWait, maxShortWait)
 	}
 	d.Deadline = d.Arrived.Add(maxWait)
+	if err := body.keepIfSmall(); err != nil {
+		return err
+	}
+	if body.streamed() && r.ProtoMajor == 2 {
+		d.BeforeHold = func() error { return reserveWindow(body.memory, r) }
+	}
 	return nil
 }
 

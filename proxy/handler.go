@@ -75,9 +75,6 @@ func (h *handler) serve(x *exchange, r *http.Request) error {
 	if err := h.describer.describeCall(d, r, x.body); err != nil {
 		return err
 	}
-	if err := x.body.keepIfSmall(); err != nil {
-		return err
-	}
 	resp, err := h.chain.RoundTrip(outbound(d, r, x.body))
 	if err != nil {
 		return err

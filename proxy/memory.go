@@ -14,6 +14,8 @@ const (
 	requestOverhead = 16 << 10
 	// usualHeaders is the size up to which headers are not counted.
 	usualHeaders = 8 << 10
+	// receiveWindow is how much net/http takes from an HTTP/2 connection before any handler reads it.
+	receiveWindow = 1 << 20
 )
 
 var errNoRoom = apierror.New(http.StatusTooManyRequests, metrics.ReasonHeld,
@@ -29,6 +31,14 @@ func reserveHeaders(memory *buffer.Reservation, r *http.Request) error {
 		}
 	}
 	if size > usualHeaders && !memory.Grow(size) {
+		return errNoRoom
+	}
+	return nil
+}
+
+// reserveWindow counts what an HTTP/2 client can send of streamed bodies while they are held.
+func reserveWindow(memory *buffer.Reservation, r *http.Request) error {
+	if !memory.Share(r.RemoteAddr, receiveWindow) {
 		return errNoRoom
 	}
 	return nil

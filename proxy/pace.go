@@ -14,6 +14,7 @@ import (
 	"github.com/osproxy/osproxy/internal/core/limit"
 	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/core/transport"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -70,7 +71,7 @@ func (l *limits) pace(onRefusal func(*request.Description)) stage {
 				if onRefusal != nil && req.Context().Err() == nil {
 					onRefusal(d)
 				}
-				return nil, unsent(err)
+				return nil, transport.Unsent(err)
 			}
 			resp, err := next.RoundTrip(req)
 			// A login costs work even if the guard answers it.

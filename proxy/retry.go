@@ -29,10 +29,10 @@ func (l *limits) retry(next http.RoundTripper) http.RoundTripper {
 		d := request.From(req.Context())
 		for failures := 0; ; {
 			resp, err := next.RoundTrip(req)
+			delay, throttled := limit.Throttled(resp)
 			var reason string
 			switch {
-			case err == nil && isThrottled(resp):
-				delay, _ := limit.Throttled(resp)
+			case throttled:
 				if !mayResendThrottled(req, resp) || delay >= time.Until(d.Deadline) {
 					resp.Header.Set("Retry-After", apierror.Seconds(delay)) // gophercloud spins on any other spelling
 					return resp, nil
@@ -53,11 +53,6 @@ func (l *limits) retry(next http.RoundTripper) http.RoundTripper {
 			d.Trace.Retries.Add(1)
 		}
 	})
-}
-
-func isThrottled(resp *http.Response) bool {
-	_, throttled := limit.Throttled(resp)
-	return throttled
 }
 
 func isGatewayFailure(resp *http.Response) bool {

@@ -4,6 +4,7 @@ package hostile_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -71,5 +72,41 @@ func TestStalledHTTP2LoginsCostLittle(t *testing.T) {
 			t.Errorf("only %d of %d were refused", refused.Load(), count)
 		}
 		harness.Eventually(t, "the address to log in again", func() bool { return s.login(t, s.alice).Status == http.StatusCreated })
+	})
+}
+
+// An HTTP/2 client may send 1 MiB on each connection before anything reads it.
+func TestHeldHTTP2UploadsCostLittle(t *testing.T) {
+	const connections, onOneConnection, size = 400, 40, 2 << 20
+	s := newStage(t, "--rate=20/s", "--burst=1")
+	images := s.mount(t, "image", func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		w.WriteHeader(http.StatusNoContent)
+	})
+	upload := func(client rig.Client, size int64) int {
+		return client.Do(rig.NewRequest(t.Context(), http.MethodPut, images+"/images/1/file", rig.Object(size))).Status
+	}
+	s.run(t, 128, func() {
+		var refused atomic.Int64
+		crowd(t, connections, connections, func(int) error {
+			own := rig.Client{Transport: s.clients[1].Transport.Clone()}
+			defer own.Transport.CloseIdleConnections()
+			if upload(own, size) == http.StatusServiceUnavailable {
+				refused.Add(1)
+			}
+			return nil
+		})
+		if refused.Load() == 0 {
+			t.Error("none was refused")
+		}
+
+		// The room comes back, and uploads that share a connection count once.
+		harness.Eventually(t, "the address to upload again", func() bool { return upload(s.clients[1], 1) == http.StatusNoContent })
+		crowd(t, onOneConnection, onOneConnection, func(int) error {
+			if status := upload(s.clients[1], 8<<10); status != http.StatusNoContent {
+				return fmt.Errorf("got %d", status)
+			}
+			return nil
+		})
 	})
 }

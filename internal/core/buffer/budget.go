@@ -15,6 +15,8 @@ type Budget struct {
 	mu        sync.Mutex
 	total     int
 	byAddress map[string]int
+	// sharers counts, by name, the reservations that have a part in common.
+	sharers map[string]int
 }
 
 // Reservation is one request's part of a Budget.
@@ -22,6 +24,9 @@ type Reservation struct {
 	budget  *Budget
 	address string
 	bytes   int
+	// shared names the part that others may have too, of sharedBytes.
+	shared      string
+	sharedBytes int
 }
 
 // For returns an empty reservation, which must be released.
@@ -34,7 +39,47 @@ func (r *Reservation) Grow(bytes int) bool {
 	b := r.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	used, room := b.byAddress[r.address]+bytes, maxInAll
+	if !b.take(r.address, bytes) {
+		return false
+	}
+	r.bytes += bytes
+	return true
+}
+
+// Share is Grow for bytes that count once for all reservations that give the same name, address and size.
+func (r *Reservation) Share(name string, bytes int) bool {
+	if r.shared != "" {
+		return true
+	}
+	b := r.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.sharers[name] == 0 && !b.take(r.address, bytes) {
+		return false
+	}
+	b.sharers[name]++
+	r.shared, r.sharedBytes = name, bytes
+	return true
+}
+
+// Release gives back all that was reserved.
+func (r *Reservation) Release() {
+	if r.bytes == 0 && r.shared == "" {
+		return
+	}
+	b := r.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if r.shared != "" && subtract(b.sharers, r.shared, 1) == 0 {
+		r.bytes += r.sharedBytes
+	}
+	b.total -= r.bytes
+	subtract(b.byAddress, r.address, r.bytes)
+	*r = b.For(r.address)
+}
+
+func (b *Budget) take(address string, bytes int) bool {
+	used, room := b.byAddress[address]+bytes, maxInAll
 	if used > lightUse {
 		room = maxInAll / 2
 	}
@@ -42,26 +87,18 @@ func (r *Reservation) Grow(bytes int) bool {
 		return false
 	}
 	if b.byAddress == nil {
-		b.byAddress = map[string]int{}
+		b.byAddress, b.sharers = map[string]int{}, map[string]int{}
 	}
-	b.byAddress[r.address] = used
+	b.byAddress[address] = used
 	b.total += bytes
-	r.bytes += bytes
 	return true
 }
 
-// Release gives back all that was reserved.
-func (r *Reservation) Release() {
-	if r.bytes == 0 {
-		return
+// subtract lowers a count, and drops it at zero.
+func subtract(counts map[string]int, key string, amount int) (left int) {
+	counts[key] -= amount
+	if counts[key] == 0 {
+		delete(counts, key)
 	}
-	b := r.budget
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.total -= r.bytes
-	b.byAddress[r.address] -= r.bytes
-	if b.byAddress[r.address] == 0 {
-		delete(b.byAddress, r.address)
-	}
-	r.bytes = 0
+	return counts[key]
 }

@@ -42,3 +42,19 @@ func TestHeavyUsersLeaveRoomForLightOnes(t *testing.T) {
 		t.Errorf("%d bytes of %d addresses were never released", budget.total, len(budget.byAddress))
 	}
 }
+
+func TestASharedPartCountsOnceUntilItsLastRelease(t *testing.T) {
+	var budget Budget
+	first, second := budget.For("a"), budget.For("a")
+	if !first.Share("connection", maxPerAddress) || !second.Share("connection", maxPerAddress) || !second.Share("connection", maxPerAddress) {
+		t.Fatal("a shared part counted twice")
+	}
+	first.Release()
+	if first.Share("another", 1) {
+		t.Error("the part was freed while it was still in use")
+	}
+	second.Release()
+	if budget.total != 0 || len(budget.byAddress) != 0 || len(budget.sharers) != 0 {
+		t.Errorf("left over: %d bytes, %v, %v", budget.total, budget.byAddress, budget.sharers)
+	}
+}

@@ -17,6 +17,9 @@ const (
 	maxHeld         = 8192
 )
 
+var errTooManyHeld = apierror.New(http.StatusTooManyRequests, metrics.ReasonHeld,
+	"Too many requests are already waiting their turn. Send fewer at once.").After(time.Second)
+
 // Holder is where every held request waits. It counts and bounds them.
 type Holder struct {
 	metrics *metrics.Metrics
@@ -37,9 +40,14 @@ func (h *Holder) Wait(ctx context.Context, reason string, ready <-chan struct{},
 		return false, nil
 	}
 	d := request.From(ctx)
+	if d.BeforeHold != nil {
+		if err := d.BeforeHold(); err != nil {
+			return false, err
+		}
+	}
 	owner, verified := d.Owner()
-	if err := h.enter(owner, verified); err != nil {
-		return false, err
+	if !h.enter(owner, verified) {
+		return false, errTooManyHeld
 	}
 	defer h.leave(owner)
 	defer d.Trace.Hold(reason)()
@@ -53,21 +61,31 @@ func (h *Holder) Wait(ctx context.Context, reason string, ready <-chan struct{},
 	}
 }
 
-func (h *Holder) enter(owner string, verified bool) error {
+// wouldRefuse spares a flood the cost of getting ready to wait.
+func (h *Holder) wouldRefuse(d *request.Description) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	return h.isFull(d.Owner())
+}
+
+func (h *Holder) isFull(owner string, verified bool) bool {
 	room := maxHeld
 	if !verified {
 		room = maxHeld / 2
 	}
-	if h.byOwner[owner] >= maxHeldPerOwner || h.total >= room {
-		return apierror.New(http.StatusTooManyRequests, metrics.ReasonHeld,
-			"Too many requests are already waiting their turn. Send fewer at once.").After(time.Second)
+	return h.byOwner[owner] >= maxHeldPerOwner || h.total >= room
+}
+
+func (h *Holder) enter(owner string, verified bool) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.isFull(owner, verified) {
+		return false
 	}
 	h.total++
 	h.byOwner[owner]++
 	h.metrics.Held.Inc()
-	return nil
+	return true
 }
 
 func (h *Holder) leave(owner string) {

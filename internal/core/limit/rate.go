@@ -86,6 +86,9 @@ func (l *RateLimiter) Wait(ctx context.Context, d *request.Description) (Turn, e
 	if first.wait == 0 {
 		return first.turn, nil
 	}
+	if l.holder.wouldRefuse(d) {
+		return Turn{}, errTooManyHeld
+	}
 	if d.Trace.Mergeable.Load() {
 		return Turn{}, request.ErrWouldHold
 	}

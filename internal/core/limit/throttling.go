@@ -16,6 +16,9 @@ const maxDelay = time.Hour
 // Throttled reports whether an answer means "slow down", and the delay that it names, if any.
 // A 413 or 503 does only if it names one: quota errors name none, or zero.
 func Throttled(resp *http.Response) (delay time.Duration, throttled bool) {
+	if resp == nil {
+		return 0, false
+	}
 	switch resp.StatusCode {
 	case http.StatusTooManyRequests, statusRateLimited:
 		return namedDelay(resp.Header), true

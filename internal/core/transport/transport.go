@@ -6,17 +6,12 @@ package transport
 
 import (
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"sync"
 	"time"
 )
-
-// ErrUnsent marks a failure before any of the request left.
-var ErrUnsent = errors.New("no connection")
 
 const (
 	maxIdlePerOrigin = 256
@@ -74,7 +69,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	c, err := t.dial(req.Context(), req.URL)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnsent, err)
+		return nil, Unsent(err)
 	}
 	return c.roundTrip(req)
 }
