@@ -50,8 +50,9 @@ type cloud struct {
 	// chosen is true for a cloud that the command is expected to use.
 	chosen atomic.Bool
 	// used is set by the first request.
-	used     atomic.Bool
-	keepURLs bool
+	used atomic.Bool
+	// redirectURL takes the place of root, if the cloud has a listener that rewrites URLs.
+	redirectURL string
 
 	proxy atomic.Pointer[proxy.Proxy]
 
@@ -65,8 +66,7 @@ type cloud struct {
 
 func (s *Server) newCloud(root string, named bool) *cloud {
 	u, _ := urls.Parse(root) // KeystoneRoot has parsed it
-	at := origin{u.Scheme, u.Host}
-	return &cloud{server: s, root: root, origin: at, path: u.Path, named: named, keepURLs: true}
+	return &cloud{server: s, root: root, origin: origin{u.Scheme, u.Host}, path: u.Path, named: named}
 }
 
 // open returns the cloud's proxy. After an error it tries again, as the cause may have been mended.
@@ -107,7 +107,7 @@ func (c *cloud) newProxy() (_ *proxy.Proxy, err error) {
 	p, err := proxy.New(proxy.Options{
 		Config: c.config, UpstreamTLS: upstreamTLS, Store: c.records,
 		Metrics: o.Metrics, Log: o.Log, AccessLog: cmp.Or(o.AccessLog, io.Discard), Observer: o.Observer,
-		KeepURLs: c.keepURLs, NoTokenLookups: !c.named, OnCatalog: c.server.warnOfEarlierTunnels,
+		KeepURLs: c.redirectURL == "", NoTokenLookups: !c.named, OnCatalog: c.server.warnOfEarlierTunnels,
 	})
 	if err != nil {
 		_ = c.records.Close() // the cause matters more

@@ -36,19 +36,18 @@ func (s *Server) Add(named Cloud) (redirectURL string, err error) {
 	}
 	var c *cloud
 	if named.Redirect {
-		r, err := s.redirectFor(root, named.Chosen)
-		if err != nil {
-			return "", err
-		}
-		c, redirectURL = r.cloud, r.url
-	} else if c, err = s.clouds.add(s.newCloud(root, true)); err != nil {
+		c, err = s.redirectFor(root, named.Chosen)
+	} else {
+		c, err = s.clouds.add(s.newCloud(root, true))
+	}
+	if err != nil {
 		return "", err
 	}
 	if named.Chosen {
 		c.chosen.Store(true)
 	}
 	s.warnOfEarlierTunnels()
-	return redirectURL, c.addTrust(named.Trust)
+	return c.redirectURL, c.addTrust(named.Trust)
 }
 
 // addDiscovered returns the cloud with that root, which it makes if there is none.

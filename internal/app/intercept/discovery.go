@@ -16,7 +16,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"golang.org/x/sync/singleflight"
+
+	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
 const (
@@ -40,19 +41,14 @@ const (
 	isService
 )
 
-// discovery finds clouds that no setting names, such as a provider block's auth_url.
-type discovery struct {
-	asking   singleflight.Group
-	verdicts sync.Map // origin to verdict
-}
-
 // discover reports whether an origin is a cloud's, and adds the clouds that it finds there.
+// It is for those that no setting names, such as a provider block's auth_url.
 func (s *Server) discover(ctx context.Context, at origin) bool {
-	answer := s.discovery.asking.DoChan(at.String(), func() (any, error) {
-		found, asked := s.discovery.verdicts.Load(at)
+	answer := s.discovering.DoChan(at.String(), func() (any, error) {
+		found, asked := s.verdicts.Load(at)
 		if !asked || found == unanswered {
 			found = s.examine(at)
-			s.discovery.verdicts.Store(at, found)
+			s.verdicts.Store(at, found)
 		}
 		return found, nil
 	})
@@ -107,9 +103,9 @@ func (s *Server) foundKeystone(at origin, path string) verdict {
 
 // warnOfUnansweredDiscovery names the origins that were tunnelled on a guess.
 func (s *Server) warnOfUnansweredDiscovery() {
-	for _, at := range s.tunnels.list() {
-		if found, _ := s.discovery.verdicts.Load(at); found == unanswered {
-			s.warn(at.String() + " did not say whether it is a Keystone, so no login to it was guarded: if it is one, name it with --auth-url")
+	for at := range s.tunnelled.Range {
+		if found, _ := s.verdicts.Load(at); found == unanswered {
+			s.warn(at.(origin).String() + " did not say whether it is a Keystone, so no login to it was guarded: if it is one, name it with --auth-url")
 		}
 	}
 }
@@ -132,7 +128,7 @@ func refuseLinkLocal(_, address string, _ syscall.RawConn) error {
 // ask gets one URL, and follows no redirect. It sends no credential, so it need not verify the server.
 func ask(ctx context.Context, url string) verdict {
 	var wantsCertificate atomic.Bool
-	transport := &http.Transport{
+	client := &http.Transport{
 		Proxy:             http.ProxyFromEnvironment,
 		DialContext:       (&net.Dialer{Timeout: discoveryDialTimeout, Control: refuseLinkLocal}).DialContext,
 		DisableKeepAlives: true,
@@ -149,7 +145,7 @@ func ask(ctx context.Context, url string) verdict {
 		return unrelated
 	}
 	request.Header = http.Header{"Accept": {"application/json"}, "User-Agent": {"osproxy discovery"}}
-	answer, err := transport.RoundTrip(request)
+	answer, err := client.RoundTrip(request)
 	if err != nil {
 		if ctx.Err() == nil && (wantsCertificate.Load() || isConclusive(err)) {
 			return unrelated
@@ -167,7 +163,7 @@ func ask(ctx context.Context, url string) verdict {
 // isConclusive is true of failures that a working Keystone would not cause.
 func isConclusive(err error) bool {
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	return notTLS || isRemoteAlert(err) || errors.Is(err, errLinkLocal)
+	return notTLS || transport.IsAlert(err) || errors.Is(err, errLinkLocal)
 }
 
 type version struct {

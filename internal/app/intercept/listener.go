@@ -26,6 +26,7 @@ func (s *Server) serveProxyRequest(w http.ResponseWriter, r *http.Request) {
 			s.serveCloud(w, r, to)
 			return
 		}
+		w.Header()["Content-Type"] = nil // or net/http would guess one
 		s.forwarder.ServeHTTP(w, r)
 	}
 }
@@ -48,7 +49,7 @@ func (s *Server) serveConnect(w http.ResponseWriter, r *http.Request) {
 	}
 	early, _ := buffered.Peek(buffered.Reader.Buffered()) // from a client that did not await the answer
 	if intercepted {
-		s.intercept(&interceptedConn{Conn: conn, origin: to, early: early})
+		s.intercept(conn, early, to)
 		return
 	}
 	s.tunnel(conn, early, to)

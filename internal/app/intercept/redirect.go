@@ -4,25 +4,20 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/osproxy/osproxy/internal/app/server"
 	"github.com/osproxy/osproxy/internal/core/config"
 )
 
-// redirect is a listener for one cloud that rewrites URLs, as serve's does.
-type redirect struct {
-	cloud *cloud
-	url   string // in the place of Keystone's root
-}
-
-// redirectFor returns the listener for a Keystone, which it starts if there is none.
-func (s *Server) redirectFor(root string, chosen bool) (*redirect, error) {
+// redirectFor returns a cloud with a listener of its own that rewrites URLs, as serve's does. It starts one if there is none.
+func (s *Server) redirectFor(root string, chosen bool) (*cloud, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, r := range s.redirects {
-		if r.cloud.root == root || r.url == root { // an inner run sees the latter
-			return r, nil
+	for _, c := range s.redirects {
+		if c.root == root || c.redirectURL == root { // an inner run sees the latter
+			return c, nil
 		}
 	}
 	cfg := *s.options.Config
@@ -36,10 +31,9 @@ func (s *Server) redirectFor(root string, chosen bool) (*redirect, error) {
 	host, _, _ := net.SplitHostPort(cfg.Listen)
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	address := config.Dialable(net.JoinHostPort(host, port))
-	r := &redirect{cloud: s.newCloud(root, true), url: strings.TrimSuffix(cfg.ClientURL(address), "/v3")}
-	r.cloud.keepURLs = false
+	c := s.newCloud(root, true)
+	c.redirectURL = strings.TrimSuffix(cfg.ClientURL(address), "/v3")
 
-	httpServer := server.NewHTTPServer(r.cloud, s.options.Log)
 	if !cfg.TLS.Off {
 		host, _, _ = net.SplitHostPort(address)
 		names := append([]string{host, "localhost", "::1"}, cfg.TLS.Names...)
@@ -49,20 +43,16 @@ func (s *Server) redirectFor(root string, chosen bool) (*redirect, error) {
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.authority.Certificate(names...) },
 		})
 	}
+	httpServer := server.NewHTTPServer(c, s.options.Log)
 	s.servers = append(s.servers, httpServer)
-	s.redirects[root] = r
+	s.redirects = append(s.redirects, c)
 	go s.serve(httpServer, listener)
-	return r, nil
+	return c, nil
 }
 
 // isRedirect is true of our own listeners, which answer as a Keystone and are guarded already.
 func (s *Server) isRedirect(at origin) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, r := range s.redirects {
-		if r.url == at.String() {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.redirects, func(c *cloud) bool { return c.redirectURL == at.String() })
 }

@@ -9,12 +9,13 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"sync"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/osproxy/osproxy/internal/app/server"
 	"github.com/osproxy/osproxy/internal/core/config"
@@ -46,21 +47,22 @@ type Server struct {
 	address   string
 	password  string
 
-	clouds    *cloudSet
-	discovery *discovery
-	tunnels   *tunnels
+	clouds    cloudSet
 	forwarder http.Handler
-	// intercepted takes the connections to clouds, once TLS has been ended.
-	intercepted *connQueue
+	// intercepted serves the connections to clouds, once TLS has been ended.
+	intercepted *http.Server
 
-	warned sync.Map // sentences
+	discovering singleflight.Group
+	verdicts    sync.Map // of discovery, by origin
+	tunnelled   sync.Map // origins whose traffic was passed on unread
+	warned      sync.Map // sentences
 	// running ends with the server, and takes tunnels and discovery with it.
 	running context.Context
 	stop    context.CancelFunc
 
 	mu        sync.Mutex
 	servers   []*http.Server
-	redirects map[string]*redirect // by Keystone's root
+	redirects []*cloud
 }
 
 // Start returns a Server that is listening. It opens no cloud until one is used.
@@ -73,20 +75,14 @@ func Start(o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{
-		options: o, authority: authority, address: listener.Addr().String(), password: rand.Text(),
-		clouds: &cloudSet{}, tunnels: &tunnels{},
-		intercepted: newConnQueue(listener.Addr()), redirects: map[string]*redirect{},
-	}
+	s := &Server{options: o, authority: authority, address: listener.Addr().String(), password: rand.Text()}
 	s.running, s.stop = context.WithCancel(context.Background())
-	s.discovery, s.forwarder = &discovery{}, newForwarder(s.tunnels, o.Log)
-
+	s.forwarder = s.newForwarder()
+	s.intercepted = server.NewHTTPServer(http.HandlerFunc(s.serveIntercepted), o.Log)
+	s.intercepted.ConnContext = withOrigin
 	outer := server.NewHTTPServer(http.HandlerFunc(s.serveProxyRequest), o.Log)
-	inner := server.NewHTTPServer(http.HandlerFunc(s.serveIntercepted), o.Log)
-	inner.ConnContext = withOrigin
-	s.servers = []*http.Server{outer, inner}
+	s.servers = []*http.Server{outer, s.intercepted}
 	go s.serve(outer, listener)
-	go s.serve(inner, s.intercepted)
 	return s, nil
 }
 
@@ -116,7 +112,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.stop()
 	s.warnOfUnansweredDiscovery()
 	s.mu.Lock()
-	servers, redirects := slices.Clone(s.servers), maps.Clone(s.redirects)
+	servers, redirects := s.servers, s.redirects
 	s.mu.Unlock()
 	for _, httpServer := range servers {
 		if httpServer.Shutdown(ctx) != nil {
@@ -124,11 +120,8 @@ func (s *Server) Shutdown(ctx context.Context) {
 		}
 	}
 	var closing sync.WaitGroup
-	for _, c := range s.clouds.all() {
+	for _, c := range slices.Concat(s.clouds.all(), redirects) {
 		closing.Go(c.close)
-	}
-	for _, r := range redirects {
-		closing.Go(r.cloud.close)
 	}
 	closed := make(chan struct{})
 	go func() {

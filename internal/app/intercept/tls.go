@@ -1,14 +1,16 @@
 package intercept
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
-	"errors"
+	"io"
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
 const handshakeTimeout = 30 * time.Second
@@ -17,33 +19,27 @@ const handshakeTimeout = 30 * time.Second
 type interceptedConn struct {
 	net.Conn
 	origin origin
-	early  []byte
+	reader io.Reader // begins with what the client sent early
 }
 
-func (c *interceptedConn) Read(p []byte) (int, error) {
-	if len(c.early) == 0 {
-		return c.Conn.Read(p)
-	}
-	n := copy(p, c.early)
-	c.early = c.early[n:]
-	return n, nil
-}
+func (c *interceptedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 // intercept answers in the place of the origin.
-func (s *Server) intercept(conn *interceptedConn) {
-	if err := answerConnect(conn, http.StatusOK, "OK"); err != nil {
-		_ = conn.Close()
+func (s *Server) intercept(client net.Conn, early []byte, to origin) {
+	if err := answerConnect(client, http.StatusOK, "OK"); err != nil {
+		_ = client.Close()
 		return
 	}
-	if conn.origin.scheme == "http" {
-		s.intercepted.add(conn)
+	conn := &interceptedConn{Conn: client, origin: to, reader: io.MultiReader(bytes.NewReader(early), client)}
+	if to.scheme == "http" {
+		s.serveConn(conn)
 		return
 	}
 	secured := tls.Server(conn, &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		NextProtos: []string{"http/1.1"}, // as toward the cloud
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return s.authority.Certificate(conn.origin.url().Hostname())
+			return s.authority.Certificate(to.url().Hostname())
 		},
 		SessionTicketsDisabled: true,
 	})
@@ -51,23 +47,18 @@ func (s *Server) intercept(conn *interceptedConn) {
 	defer cancel()
 	if err := secured.HandshakeContext(ctx); err != nil {
 		if isRefusedCertificate(err) {
-			s.warn("a client of " + conn.origin.String() + " has a CA of its own, and refused the proxy's certificate: " +
+			s.warn("a client of " + to.String() + " has a CA of its own, and refused the proxy's certificate: " +
 				"remove that setting (such as cacert_file in a provider block), and set OS_CACERT before osproxy exec")
 		}
 		_ = conn.Close()
 		return
 	}
-	s.intercepted.add(secured)
+	s.serveConn(secured)
 }
 
 // isRefusedCertificate recognises a client's alert. OpenSSL sends its own in the clear, where Go expects it encrypted.
 func isRefusedCertificate(err error) bool {
-	return isRemoteAlert(err) || strings.Contains(err.Error(), "bad record MAC")
-}
-
-func isRemoteAlert(err error) bool {
-	alert, ok := errors.AsType[*net.OpError](err)
-	return ok && alert.Op == "remote error"
+	return transport.IsAlert(err) || strings.Contains(err.Error(), "bad record MAC")
 }
 
 type originKey struct{}
@@ -83,38 +74,28 @@ func (s *Server) serveIntercepted(w http.ResponseWriter, r *http.Request) {
 	s.serveCloud(w, r, r.Context().Value(originKey{}).(origin))
 }
 
-// connQueue is a listener for connections that were accepted elsewhere.
-type connQueue struct {
-	address net.Addr
-	conns   chan net.Conn
-	closed  chan struct{}
-	close   sync.Once
-}
-
-func newConnQueue(address net.Addr) *connQueue {
-	return &connQueue{address: address, conns: make(chan net.Conn), closed: make(chan struct{})}
-}
-
-func (q *connQueue) add(conn net.Conn) {
-	select {
-	case q.conns <- conn:
-	case <-q.closed:
+// serveConn hands a connection to the server of intercepted requests, which goes on with it after Serve has returned.
+func (s *Server) serveConn(conn net.Conn) {
+	listener := &oneConn{conn: conn}
+	_ = s.intercepted.Serve(listener) // it ends at the second Accept, or at once after Shutdown
+	if !listener.accepted {
 		_ = conn.Close()
 	}
 }
 
-func (q *connQueue) Accept() (net.Conn, error) {
-	select {
-	case conn := <-q.conns:
-		return conn, nil
-	case <-q.closed:
+// oneConn is a listener for one connection that was accepted elsewhere.
+type oneConn struct {
+	conn     net.Conn
+	accepted bool
+}
+
+func (l *oneConn) Accept() (net.Conn, error) {
+	if l.accepted {
 		return nil, net.ErrClosed
 	}
+	l.accepted = true
+	return l.conn, nil
 }
 
-func (q *connQueue) Close() error {
-	q.close.Do(func() { close(q.closed) })
-	return nil
-}
-
-func (q *connQueue) Addr() net.Addr { return q.address }
+func (l *oneConn) Close() error   { return nil }
+func (l *oneConn) Addr() net.Addr { return l.conn.LocalAddr() }

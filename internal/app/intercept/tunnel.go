@@ -4,40 +4,18 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"maps"
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"slices"
 	"sync"
 
 	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
-// tunnels remembers the origins whose traffic was passed on unread.
-type tunnels struct {
-	mu      sync.Mutex
-	origins map[origin]bool
-}
-
-func (t *tunnels) note(to origin) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.origins == nil {
-		t.origins = map[origin]bool{}
-	}
-	t.origins[to] = true
-}
-
-func (t *tunnels) list() []origin {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.Collect(maps.Keys(t.origins))
-}
-
 // warnOfEarlierTunnels is called whenever more origins have become a cloud's.
 func (s *Server) warnOfEarlierTunnels() {
-	for _, to := range s.tunnels.list() {
+	for key := range s.tunnelled.Range {
+		to := key.(origin)
 		if s.clouds.listing(to) != nil {
 			s.warn(to.String() + " belongs to a cloud, but the command connected to it before that was known: " +
 				"those connections were neither guarded nor paced")
@@ -55,7 +33,7 @@ func (s *Server) tunnel(client net.Conn, early []byte, to origin) {
 	}
 	defer target.Close()
 	defer context.AfterFunc(s.running, func() { _, _ = client.Close(), target.Close() })()
-	s.tunnels.note(to)
+	s.tunnelled.Store(to, true)
 	if answerConnect(client, http.StatusOK, "OK") != nil {
 		return
 	}
@@ -79,8 +57,8 @@ func copyStream(to, from net.Conn) {
 }
 
 // newForwarder passes on plain HTTP for other origins than a cloud's, and adds nothing to it.
-func newForwarder(passed *tunnels, log *slog.Logger) http.Handler {
-	forwarder := &httputil.ReverseProxy{
+func (s *Server) newForwarder() http.Handler {
+	return &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			// ReverseProxy has removed these, as it must for strangers.
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
@@ -92,19 +70,15 @@ func newForwarder(passed *tunnels, log *slog.Logger) http.Handler {
 		},
 		ModifyResponse: func(answer *http.Response) error {
 			if to, valid := parseOrigin(answer.Request.URL.Scheme, answer.Request.URL.Host); valid {
-				passed.note(to)
+				s.tunnelled.Store(to, true)
 			}
 			return nil
 		},
 		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true},
 		FlushInterval: -1,
-		ErrorLog:      slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		ErrorLog:      slog.NewLogLogger(s.options.Log.Handler(), slog.LevelDebug),
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			refuse(w, http.StatusBadGateway, r.URL.Host+" "+transport.Explain(err).Cause+".")
 		},
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header()["Content-Type"] = nil // or net/http would guess one
-		forwarder.ServeHTTP(w, r)
-	})
 }

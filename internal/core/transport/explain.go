@@ -38,15 +38,14 @@ func Explain(err error) Explanation {
 		network   *net.OpError
 	)
 	isNetwork := errors.As(err, &network)
-	isAlert := isNetwork && network.Op == "remote error" // TLS alerts have no exported type
 	switch {
 	case errors.As(err, &untrusted):
 		return Explanation{Cause: "has a certificate that the proxy does not trust (" + untrusted.Err.Error() + ")", Remedy: certificateRemedy(err), Untrusted: true}
 	case errors.As(err, &notTLS), errors.Is(err, http.ErrSchemeMismatch):
 		return Explanation{Cause: "does not speak TLS", Remedy: "that port speaks plain HTTP: check the port, or write http://"}
-	case isAlert && strings.Contains(network.Err.Error(), "certificate"):
+	case IsAlert(err) && strings.Contains(network.Err.Error(), "certificate"):
 		return Explanation{Cause: "turned the TLS handshake down", Remedy: "the server wants a client certificate that it trusts: set upstream.cert_file and upstream.key_file"}
-	case isAlert:
+	case IsAlert(err):
 		return Explanation{Cause: "turned the TLS handshake down", Remedy: "the server must offer TLS 1.2 or later on that port, and may want a client certificate (upstream.cert_file)"}
 	case errors.As(err, &unknown):
 		return Explanation{Cause: "cannot be found in DNS", Remedy: "check the host's spelling, and whether it needs a VPN or HTTPS_PROXY"}
@@ -62,6 +61,12 @@ func Explain(err error) Explanation {
 		return Explanation{Cause: "sent a header that HTTP does not allow", BadHeader: true}
 	}
 	return Explanation{Cause: "sent an answer that is not valid, or is too large"}
+}
+
+// IsAlert reports whether the other side ended TLS with an alert, for which crypto/tls exports no type.
+func IsAlert(err error) bool {
+	network, ok := errors.AsType[*net.OpError](err)
+	return ok && network.Op == "remote error"
 }
 
 func certificateRemedy(err error) string {
