@@ -32,7 +32,7 @@ func writePage(w io.Writer, report *Report) error {
 			figures(report),
 			g.If(totals.Requests == 0 || totals.Errors() > 0, h.P(g.Textf("In short, %s.", totals))),
 			g.If(len(report.Routes) > 0, g.Group{timelineSection(report), routesSection(report)}),
-			g.Map(report.Sections(), func(section Section) g.Node { return changesSection(report, section) }),
+			g.Map(report.sections(), func(s section) g.Node { return changesSection(report, s) }),
 		),
 	)).Render(w)
 }
@@ -55,40 +55,6 @@ func figures(report *Report) g.Node {
 	)
 }
 
-func timelineSection(report *Report) g.Node {
-	key := func(class, meaning string) g.Node { return h.Span(h.Class("key "+class), g.Text(meaning)) }
-	zoom := func(times int) g.Node {
-		return h.Label(h.Input(h.Type("radio"), h.Name("zoom"), h.ID(fmt.Sprint("zoom", times)), g.If(times == 1, h.Checked())), g.Textf("%d×", times))
-	}
-	remark := "Each bar is a request: point at it for details."
-	if len(report.Timeline) < report.Totals.Requests {
-		remark += fmt.Sprintf(" These are the slowest %d of %d.", len(report.Timeline), report.Totals.Requests)
-	}
-	return h.Section(
-		heading("Timeline",
-			key("held", "held by the proxy"), key("cloud", "in the cloud"), key("merged", "merged"), key("error", "error"),
-			h.Span(h.Class("zoom faint"), g.Text("Zoom "), g.Map([]int{1, 4, 20}, zoom)),
-		),
-		h.Div(h.Class("scroll frame"), h.Div(h.Class("timeline"),
-			h.Div(h.Class("axis"), g.Map(ticksOf(report.Duration), drawTick)),
-			g.Map(bandsOf(report), drawBand),
-		)),
-		h.P(g.Text(remark)),
-	)
-}
-
-func drawTick(t tick) g.Node {
-	return h.Span(g.If(t.Minor, h.Class("minor")), style("left:%v%%", t.Left), g.Text(t.Time.String()))
-}
-
-func drawBand(b band) g.Node {
-	return h.Div(h.Class("band"), h.H3(g.Text(b.Name)), h.Div(h.Class("lanes"), style("--lanes:%d", b.Lanes), g.Map(b.Bars, drawBar)))
-}
-
-func drawBar(b bar) g.Node {
-	return h.I(h.Class(b.Class()), style("--lane:%d;--wait:%v%%;left:%v%%;width:%v%%", b.Lane, b.HeldWidth, b.Left, b.Width), h.Title(b.Tooltip()))
-}
-
 func routesSection(report *Report) g.Node {
 	var worst Seconds
 	for _, route := range report.Routes {
@@ -99,14 +65,14 @@ func routesSection(report *Report) g.Node {
 	}
 	row := func(route Route) g.Node {
 		return h.Tr(
-			cell("", report.Name(route.Place)),
+			cell("", report.nameOf(route.Place)),
 			h.Td(h.Code(g.Text(route.Method+" "+route.Route))),
 			cell("number", strconv.Itoa(route.Requests)),
 			cell("number", orDash(route.CloudTime)),
 			cell("number", orDash(route.HeldTime)),
 			h.Td(h.Class("share"), h.Div(share("held", route.HeldTime), share("cloud", route.CloudTime))),
 			cell("number", orDash(route.Merged)),
-			cell(badIfAny("number", route.Errors), route.ErrorText()),
+			cell(badIfAny("number", route.Errors), route.errorText()),
 		)
 	}
 	return h.Section(
@@ -119,20 +85,20 @@ func routesSection(report *Report) g.Node {
 	)
 }
 
-func changesSection(report *Report, section Section) g.Node {
+func changesSection(report *Report, s section) g.Node {
 	item := func(resource Resource) g.Node {
 		return h.Li(h.Code(h.Class("faint"), g.Text(resource.ID)), g.Text(" "+resource.Name))
 	}
 	row := func(change Change) g.Node {
 		names := g.Text("-")
 		if len(change.Resources) > 0 {
-			names = h.Details(h.Summary(g.Text(change.Examples())), h.Ul(g.Map(change.Resources, item)))
+			names = h.Details(h.Summary(g.Text(change.examples())), h.Ul(g.Map(change.Resources, item)))
 		}
-		return h.Tr(cell("", report.Name(change.Place)), cell("", change.Kind), cell("number", strconv.Itoa(change.Count)), h.Td(h.Class("names"), names))
+		return h.Tr(cell("", report.nameOf(change.Place)), cell("", change.Kind), cell("number", strconv.Itoa(change.Count)), h.Td(h.Class("names"), names))
 	}
 	return h.Section(
-		heading(section.Title),
-		pageTable(g.Map(section.Changes, row), column("", "Service"), column("", "Kind"), column("number", "Count"), column("names", "Names")),
+		heading(s.Title),
+		pageTable(g.Map(s.Changes, row), column("", "Service"), column("", "Kind"), column("number", "Count"), column("names", "Names")),
 	)
 }
 

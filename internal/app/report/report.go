@@ -75,8 +75,8 @@ type Request struct {
 	RequestID string `json:"request_id,omitempty"`
 }
 
-// Name is the service, with its host where the run used that service on several.
-func (r *Report) Name(p Place) string {
+// nameOf is the service, with its host where the run used that service on several.
+func (r *Report) nameOf(p Place) string {
 	if p.Host != "" && slices.ContainsFunc(r.Routes, func(route Route) bool { return route.Service == p.Service && route.Host != p.Host }) {
 		return p.Service + " at " + p.Host
 	}

@@ -144,7 +144,7 @@ func TestWhatWasCreatedAndDeleted(t *testing.T) {
 	}...)
 	report := r.finishJSON()
 	var got []string
-	for _, section := range report.Sections() {
+	for _, section := range report.sections() {
 		for _, change := range section.Changes {
 			got = append(got, fmt.Sprint(section.Title, " ", change.Count, " ", change.Kind, " ", change.Resources))
 		}

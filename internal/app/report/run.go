@@ -93,28 +93,23 @@ func (r *Run) Answered(d *request.Description, resp *http.Response) {
 
 // Finished implements proxy.Observer.
 func (r *Run) Finished(f proxy.Finished) {
-	relay := r.count(f)
+	r.mu.Lock()
+	relay := r.open[f.Trace]
+	delete(r.open, f.Trace)
+	r.idleSince = time.Now()
+	r.totals.add(f)
+	r.mu.Unlock()
 	if r.output == nil {
 		return
 	}
-	call := r.callOf(f, relay)
+	call := r.callOf(f, relay) // parses the answer, so not under the lock
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.recorder.add(call)
 }
 
-func (r *Run) count(f proxy.Finished) relay {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	relay := r.open[f.Trace]
-	delete(r.open, f.Trace)
-	r.idleSince = time.Now()
-	r.totals.add(f)
-	return relay
-}
-
 func (r *Run) callOf(f proxy.Finished, relay relay) call {
-	c := call{target: targetOf(f.Route), cloudTime: f.Trace.InCloud.Total()}
+	c := call{target: targetOf(f.Route), cloudTime: f.Trace.InCloud.Total(), described: relay.answer.resources()}
 	if !relay.began.IsZero() {
 		c.cloudTime += time.Since(relay.began) // a download's time is mostly its body's
 	}
@@ -129,13 +124,12 @@ func (r *Run) callOf(f proxy.Finished, relay relay) call {
 		Rule:      f.Rule(),
 		Retries:   int(f.Trace.Retries.Load()),
 		Merged:    f.Trace.Merged.Load(),
-		Error:     outcomeOf(f) != answered,
+		Error:     isError(f),
 		RequestID: label(f.RequestID()),
 	}
 	if f.Route.Site != nil {
 		c.Host = label(f.Route.Site.Authority)
 	}
-	c.described = relay.answer.resources()
 	return c
 }
 

@@ -29,17 +29,17 @@ func writeTable(w io.Writer, report *Report) error {
 	row()
 	row("SERVICE", "METHOD", "ROUTE", "REQUESTS", "CLOUD", "HELD", "MERGED", "ERRORS")
 	for _, route := range report.Routes[:min(len(report.Routes), tableRoutes)] {
-		row(report.Name(route.Place), route.Method, route.Route, strconv.Itoa(route.Requests),
-			orDash(route.CloudTime), orDash(route.HeldTime), orDash(route.Merged), route.ErrorText())
+		row(report.nameOf(route.Place), route.Method, route.Route, strconv.Itoa(route.Requests),
+			orDash(route.CloudTime), orDash(route.HeldTime), orDash(route.Merged), route.errorText())
 	}
 	if more := len(report.Routes) - tableRoutes; more > 0 {
 		row("and " + count(more, "quicker route") + ", which --report=FILE lists")
 	}
-	for _, section := range report.Sections() {
+	for _, section := range report.sections() {
 		row()
 		row(strings.ToUpper(section.Title), "KIND", "COUNT", "NAMES")
 		for _, change := range section.Changes {
-			row(report.Name(change.Place), change.Kind, strconv.Itoa(change.Count), change.Examples())
+			row(report.nameOf(change.Place), change.Kind, strconv.Itoa(change.Count), change.examples())
 		}
 	}
 	row()
@@ -56,8 +56,8 @@ func orDash[T int | Seconds](value T) string {
 	return fmt.Sprint(value)
 }
 
-// ErrorText is the number of errors, with their statuses: "3 (409, 503)".
-func (r Route) ErrorText() string {
+// errorText is the number of errors, with their statuses: "3 (409, 503)".
+func (r Route) errorText() string {
 	if r.Errors == 0 {
 		return "-"
 	}
@@ -68,8 +68,8 @@ func (r Route) ErrorText() string {
 	return fmt.Sprintf("%d (%s)", r.Errors, strings.Join(statuses, ", "))
 }
 
-// Examples names the first few resources.
-func (c Change) Examples() string {
+// examples names the first few resources.
+func (c Change) examples() string {
 	var names []string
 	for _, resource := range c.Resources {
 		if len(strings.Join(names, ", ")) >= namesWidth {
@@ -86,14 +86,14 @@ func (c Change) Examples() string {
 	return strings.Join(names, ", ")
 }
 
-// Section is the changes under one heading.
-type Section struct {
+// section is the changes under one heading.
+type section struct {
 	Title   string
 	Changes []Change
 }
 
-// Sections returns those that are not empty.
-func (r *Report) Sections() []Section {
-	all := []Section{{"Created", r.Created}, {"Deleted", r.Deleted}}
-	return slices.DeleteFunc(all, func(s Section) bool { return len(s.Changes) == 0 })
+// sections returns those that are not empty.
+func (r *Report) sections() []section {
+	all := []section{{"Created", r.Created}, {"Deleted", r.Deleted}}
+	return slices.DeleteFunc(all, func(s section) bool { return len(s.Changes) == 0 })
 }

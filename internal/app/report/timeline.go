@@ -5,26 +5,38 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
 )
 
 // maxLanes bounds the height of a service's band. More requests at once than this overlap.
 const maxLanes = 24
 
-// band is the requests of one service, in as few lanes as keep them apart.
-type band struct {
-	Name  string
-	Lanes int
-	Bars  []bar
+func timelineSection(report *Report) g.Node {
+	key := func(class, meaning string) g.Node { return h.Span(h.Class("key "+class), g.Text(meaning)) }
+	zoom := func(times int) g.Node {
+		return h.Label(h.Input(h.Type("radio"), h.Name("zoom"), h.ID(fmt.Sprint("zoom", times)), g.If(times == 1, h.Checked())), g.Textf("%d×", times))
+	}
+	remark := "Each bar is a request: point at it for details."
+	if len(report.Timeline) < report.Totals.Requests {
+		remark += fmt.Sprintf(" These are the slowest %d of %d.", len(report.Timeline), report.Totals.Requests)
+	}
+	return h.Section(
+		heading("Timeline",
+			key("held", "held by the proxy"), key("cloud", "in the cloud"), key("merged", "merged"), key("error", "error"),
+			h.Span(h.Class("zoom faint"), g.Text("Zoom "), g.Map([]int{1, 4, 20}, zoom)),
+		),
+		h.Div(h.Class("scroll frame"), h.Div(h.Class("timeline"),
+			h.Div(h.Class("axis"), ticks(report.Duration)),
+			bands(report),
+		)),
+		h.P(g.Text(remark)),
+	)
 }
 
-// bar is one request. Its measures are percentages of the run.
-type bar struct {
-	Request
-	Lane                   int
-	Left, HeldWidth, Width float64
-}
-
-func bandsOf(report *Report) []band {
+// bands draws one band for each service, in the order of their first requests.
+func bands(report *Report) g.Node {
 	var places []Place
 	requests := map[Place][]Request{}
 	for _, request := range report.Timeline {
@@ -33,15 +45,12 @@ func bandsOf(report *Report) []band {
 		}
 		requests[request.Place] = append(requests[request.Place], request)
 	}
-	var bands []band
-	for _, place := range places {
-		bands = append(bands, newBand(report.Name(place), requests[place], report.Duration))
-	}
-	return bands
+	return g.Map(places, func(place Place) g.Node { return band(report.nameOf(place), requests[place], report.Duration) })
 }
 
-func newBand(name string, requests []Request, run Seconds) band {
-	b := band{Name: name}
+// band draws requests in as few lanes as keep them apart.
+func band(name string, requests []Request, run Seconds) g.Node {
+	var bars g.Group
 	var laneEnds []Seconds
 	for _, request := range requests {
 		lane := slices.IndexFunc(laneEnds, func(end Seconds) bool { return end <= request.Start })
@@ -53,54 +62,43 @@ func newBand(name string, requests []Request, run Seconds) band {
 			lane = slices.Index(laneEnds, slices.Min(laneEnds))
 		}
 		laneEnds[lane] = max(laneEnds[lane], request.Start+request.Duration)
-		b.Bars = append(b.Bars, bar{
-			Request: request, Lane: lane,
-			Left: percent(request.Start, run), HeldWidth: percent(request.HeldTime, request.Duration), Width: percent(request.Duration, run),
-		})
+		bars = append(bars, bar(request, lane, run))
 	}
-	b.Lanes = len(laneEnds)
-	return b
+	return h.Div(h.Class("band"), h.H3(g.Text(name)), h.Div(h.Class("lanes"), style("--lanes:%d", len(laneEnds)), bars))
 }
 
-// Class chooses the bar's colour.
-func (b bar) Class() string {
+func bar(r Request, lane int, run Seconds) g.Node {
+	class := "cloud"
 	switch {
-	case b.Error:
-		return "error"
-	case b.Merged:
-		return "merged"
+	case r.Error:
+		class = "error"
+	case r.Merged:
+		class = "merged"
 	}
-	return "cloud"
+	held, left, width := percent(r.HeldTime, r.Duration), percent(r.Start, run), percent(r.Duration, run)
+	return h.I(h.Class(class), style("--lane:%d;--wait:%v%%;left:%v%%;width:%v%%", lane, held, left, width), h.Title(tooltip(r)))
 }
 
-// Tooltip tells all that is known of the request.
-func (b bar) Tooltip() string {
-	lines := []string{fmt.Sprintf("%s %s: %d", b.Method, b.Route, b.Status), fmt.Sprintf("took %s, from %s", b.Duration, b.Start)}
+// tooltip tells all that is known of a request.
+func tooltip(r Request) string {
+	lines := []string{fmt.Sprintf("%s %s: %d", r.Method, r.Route, r.Status), fmt.Sprintf("took %s, from %s", r.Duration, r.Start)}
 	switch {
-	case b.HeldTime > 0 && b.Rule != "":
-		lines = append(lines, fmt.Sprintf("held for %s by the rule %q", b.HeldTime, b.Rule))
-	case b.HeldTime > 0:
-		lines = append(lines, fmt.Sprintf("held for %s", b.HeldTime))
+	case r.HeldTime > 0 && r.Rule != "":
+		lines = append(lines, fmt.Sprintf("held for %s by the rule %q", r.HeldTime, r.Rule))
+	case r.HeldTime > 0:
+		lines = append(lines, fmt.Sprintf("held for %s", r.HeldTime))
 	}
-	if b.Retries > 0 {
-		lines = append(lines, "sent again "+count(b.Retries, "time"))
+	if r.Retries > 0 {
+		lines = append(lines, "sent again "+count(r.Retries, "time"))
 	}
-	if b.Merged {
+	if r.Merged {
 		lines = append(lines, "answered by another request's call")
 	}
-	return strings.TrimSpace(strings.Join(append(lines, b.RequestID), "\n"))
+	return strings.TrimSpace(strings.Join(append(lines, r.RequestID), "\n"))
 }
 
-// tick is a mark on the time axis.
-type tick struct {
-	Time Seconds
-	Left float64
-	// Minor ticks are shown only when zoomed in.
-	Minor bool
-}
-
-// ticksOf marks round times: ten major ones at most, and four minor ones after each.
-func ticksOf(run Seconds) (ticks []tick) {
+// ticks marks round times: ten major ones at most, and after each four minor ones, which show only when zoomed in.
+func ticks(run Seconds) (marks g.Group) {
 	const minorPerMajor = 5
 	step := Seconds(0.05)
 	for _, next := range []Seconds{0.1, 0.5, 1, 2, 5, 10, 30, 60, 300, 600, 1800, 3600} {
@@ -113,9 +111,9 @@ func ticksOf(run Seconds) (ticks []tick) {
 	}
 	for i := 0; Seconds(i)*step/minorPerMajor < run; i++ {
 		at := Seconds(i) * step / minorPerMajor
-		ticks = append(ticks, tick{at, percent(at, run), i%minorPerMajor != 0})
+		marks = append(marks, h.Span(g.If(i%minorPerMajor != 0, h.Class("minor")), style("left:%v%%", percent(at, run)), g.Text(at.String())))
 	}
-	return ticks
+	return marks
 }
 
 // percent is exact enough for the closest zoom.

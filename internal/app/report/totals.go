@@ -2,8 +2,11 @@ package report
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy"
 )
 
@@ -17,7 +20,8 @@ type Totals struct {
 	Merged int `json:"merged"`
 	// Retries counts the throttled and failed answers that the client never saw.
 	Retries int `json:"retries"`
-	Failed  int `json:"failed"`
+	// Failed requests got an error from the cloud or no answer, or their client gave up.
+	Failed int `json:"failed"`
 	// Refused requests were refused by the proxy. The guard's refusals are LoginsKept.
 	Refused int `json:"refused"`
 	// LoginsRefused were refused by Keystone.
@@ -36,16 +40,17 @@ func (t *Totals) add(f proxy.Finished) {
 	if f.Trace.Merged.Load() {
 		t.Merged++
 	}
-	switch outcomeOf(f) {
-	case failed:
-		t.Failed++
-	case refused:
-		t.Refused++
-	case loginRefused:
-		t.LoginsRefused++
-	case loginKept:
+	checksPassword := f.Call.Kind != keystone.NotGuarded && f.Call.Kind != keystone.UserUpdate
+	switch {
+	case !isError(f):
+	case f.Error != nil && f.Error.Reason == metrics.ReasonLockout:
 		t.LoginsKept++
-	case answered:
+	case f.Error != nil && f.Error.Reason != "":
+		t.Refused++
+	case checksPassword && f.Status == http.StatusUnauthorized:
+		t.LoginsRefused++
+	default:
+		t.Failed++
 	}
 }
 
