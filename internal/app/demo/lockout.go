@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/gophercloud/gophercloud/v2"
 
+	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
@@ -61,15 +61,7 @@ func (s stage) rotate(ctx context.Context, via route, name string) (result rotat
 		if !ok || refusal.Actual != http.StatusUnauthorized {
 			return result, errors.Join(errors.New("a login with the old password did not get 401"), err)
 		}
-		var body struct {
-			Error struct {
-				Message string `json:"message"`
-			} `json:"error"`
-		}
-		if err := json.Unmarshal(refusal.Body, &body); err != nil {
-			return result, fmt.Errorf("a 401 is unreadable: %w", err)
-		}
-		result.told = body.Error.Message
+		result.told = keystone.ErrorMessage(refusal.Body)
 	}
 	result.reached, result.failures, result.locked = s.cloud.Logins()-before, s.cloud.Failures(id), s.cloud.Locked(id)
 	_, err = via.login(ctx, name, "new")

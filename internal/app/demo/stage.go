@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -37,12 +36,8 @@ func run(ctx context.Context, out io.Writer, mode config.Mode) (err error) {
 		return err
 	}
 	defer cloud.Close()
-	cloudCA := filepath.Join(dir, "cloud.pem")
-	if err := os.WriteFile(cloudCA, cloud.CAPEM, 0o600); err != nil {
-		return err
-	}
 
-	proxy, err := startProxy(mode, dir, cloud.AuthURL(), cloudCA)
+	proxy, err := startProxy(mode, dir, cloud)
 	if err != nil {
 		return err
 	}
@@ -53,7 +48,7 @@ func run(ctx context.Context, out io.Writer, mode config.Mode) (err error) {
 	}()
 
 	s := stage{out: out, cloud: cloud}
-	if s.direct, err = newRoute(cloud.AuthURL(), cloudCA); err != nil {
+	if s.direct, err = newRoute(cloud.AuthURL(), string(cloud.CAPEM)); err != nil {
 		return err
 	}
 	if s.proxied, err = newRoute(proxy.AuthURL(), proxy.CAFile()); err != nil {
@@ -71,10 +66,10 @@ func run(ctx context.Context, out io.Writer, mode config.Mode) (err error) {
 	return nil
 }
 
-func startProxy(mode config.Mode, stateDir, authURL, caFile string) (*server.Server, error) {
+func startProxy(mode config.Mode, stateDir string, cloud *fakecloud.Server) (*server.Server, error) {
 	cfg := config.Default()
 	cfg.Mode, cfg.StateDir = mode, stateDir
-	cfg.Upstream.AuthURL, cfg.Upstream.CAFile = authURL, caFile
+	cfg.Upstream.AuthURL, cfg.Upstream.CAFile = cloud.AuthURL(), string(cloud.CAPEM)
 	cfg.Listen, cfg.AdminListen = "127.0.0.1:0", config.AdminOff
 	cfg.Lockout.Threshold = threshold
 	cfg.Limits.Rate, cfg.Limits.Burst = config.Rate{Count: ratePerSecond, Window: time.Second}, burst
@@ -103,8 +98,8 @@ type route struct {
 	transport *http.Transport
 }
 
-func newRoute(authURL, caFile string) (route, error) {
-	trust, err := pki.UpstreamTLS(config.Upstream{CAFile: caFile})
+func newRoute(authURL, ca string) (route, error) {
+	trust, err := pki.UpstreamTLS(config.Upstream{CAFile: ca})
 	return route{authURL, &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true}}, err
 }
 

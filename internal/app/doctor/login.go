@@ -5,18 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 
-	"github.com/osproxy/osproxy/internal/app/server"
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/app/release"
 	"github.com/osproxy/osproxy/internal/core/clouds"
 	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/pki"
 	"github.com/osproxy/osproxy/internal/core/redact"
 )
 
@@ -35,10 +33,7 @@ func login(ctx context.Context, cfg *config.Config, o Options) (token string, re
 		detail := fmt.Sprintf("the credentials in OS_CLOUD or OS_* are for %s, but the config's cloud is %s", redact.Quote(cloud.AuthURL), cfg.Upstream.AuthURL)
 		return "", finding{failed, detail, "if these are one cloud, confirm it with --auth-url"}
 	}
-	private := *cfg
-	private.Listen, private.AdminListen, private.PublicURL = "127.0.0.1:0", config.AdminOff, ""
-	private.TLS, private.Mode, private.Log.Access = config.TLS{Off: true, BundleFile: pki.NoBundle}, config.Enforce, false
-	srv, err := server.Start(server.Options{Config: &private, Log: slog.New(slog.DiscardHandler)})
+	srv, err := release.StartPrivateProxy(*cfg)
 	if err != nil {
 		return "", failure(err)
 	}
@@ -61,9 +56,7 @@ func login(ctx context.Context, cfg *config.Config, o Options) (token string, re
 func loginFailure(err error, secret string) finding {
 	result := finding{failed, err.Error(), "check the credentials in OS_CLOUD or OS_*"}
 	if response, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
-		var body struct{ Error struct{ Message string } }
-		_ = json.Unmarshal(response.Body, &body, json.MatchCaseInsensitiveNames(true)) // the status says enough without it
-		result.detail = fmt.Sprintf("%d %s", response.Actual, cmp.Or(body.Error.Message, http.StatusText(response.Actual)))
+		result.detail = fmt.Sprintf("%d %s", response.Actual, cmp.Or(keystone.ErrorMessage(response.Body), http.StatusText(response.Actual)))
 		switch response.Actual {
 		case http.StatusUnauthorized:
 			result.fix = "check the password, the user's domain and the project; `osproxy status` shows the attempts that are left"

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2"
+
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/app/server"
@@ -57,19 +59,12 @@ func runningGuard(ctx context.Context, cloud clouds.Cloud) (guard, bool) {
 		return guard{}, false
 	}
 	client := newClient(&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust})
+	running := guard{"the proxy for " + root, root, client, client.CloseIdleConnections}
 	ctx, cancel := context.WithTimeout(ctx, helloTime)
 	defer cancel()
-	hello, err := http.NewRequestWithContext(ctx, http.MethodPost, root+"/v3/auth/tokens", strings.NewReader("{}"))
-	if err != nil {
-		return guard{}, false
-	}
-	hello.Header = http.Header{auth.ReleaseHeader: {auth.ReleaseHello}, "Content-Type": {"application/json"}}
-	answer, err := client.Do(hello)
-	if err != nil {
-		return guard{}, false
-	}
-	defer answer.Body.Close()
-	return guard{"the proxy for " + root, root, client, client.CloseIdleConnections}, answer.Header.Get(auth.ReleaseHeader) == auth.ReleaseHello
+	service := running.identity("v3", auth.ReleaseHello)
+	answer, _ := service.Post(ctx, service.ServiceURL("auth", "tokens"), struct{}{}, nil, nil) // the header decides, whatever the status
+	return running, answer != nil && answer.Header.Get(auth.ReleaseHeader) == auth.ReleaseHello
 }
 
 // localGuard starts a private proxy on the store.
@@ -82,16 +77,29 @@ func localGuard(ctx context.Context, cfg *config.Config, account keystone.Spelli
 	if err := auth.ForgetGuesses(ctx, records, account); err != nil {
 		return guard{}, err
 	}
-	private := *cfg
-	private.Listen, private.AdminListen, private.PublicURL, private.TrustedProxies = "127.0.0.1:0", config.AdminOff, "", nil
-	private.TLS, private.Mode, private.Log.Access = config.TLS{Off: true, BundleFile: pki.NoBundle}, config.Enforce, false
-	srv, err := server.Start(server.Options{Config: &private, Log: slog.New(slog.DiscardHandler)})
+	srv, err := StartPrivateProxy(*cfg)
 	if err != nil {
 		return guard{}, err
 	}
 	client := newClient(&http.Transport{DisableKeepAlives: true})
 	stop := func() { _ = srv.Shutdown(ctx) } // the login's answer is stored by then
 	return guard{store.Name(cfg), strings.TrimSuffix(srv.AuthURL(), "/v3"), client, stop}, nil
+}
+
+// StartPrivateProxy starts a proxy that guards a command's own login, on the store that cfg names.
+func StartPrivateProxy(cfg config.Config) (*server.Server, error) {
+	cfg.Listen, cfg.AdminListen, cfg.PublicURL, cfg.TrustedProxies = "127.0.0.1:0", config.AdminOff, "", nil
+	cfg.TLS, cfg.Mode, cfg.Log.Access = config.TLS{Off: true, BundleFile: pki.NoBundle}, config.Enforce, false
+	return server.Start(server.Options{Config: &cfg, Log: slog.New(slog.DiscardHandler)})
+}
+
+// identity is Keystone's API behind the guard. It neither logs in again nor retries, so each call is sent once.
+func (g guard) identity(version, release string) *gophercloud.ServiceClient {
+	return &gophercloud.ServiceClient{
+		ProviderClient: &gophercloud.ProviderClient{HTTPClient: g.client},
+		Endpoint:       g.root + "/" + version + "/",
+		MoreHeaders:    map[string]string{auth.ReleaseHeader: release, "User-Agent": "osproxy release"},
+	}
 }
 
 func newClient(transport *http.Transport) http.Client {

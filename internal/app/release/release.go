@@ -77,18 +77,12 @@ func Run(ctx context.Context, o Options) error {
 }
 
 func (g guard) try(ctx context.Context, login gophercloud.AuthOptions, v2 bool, release string) (*keystone.Answer, error) {
-	service := &gophercloud.ServiceClient{
-		ProviderClient: &gophercloud.ProviderClient{HTTPClient: g.client},
-		Endpoint:       g.root + "/v3/",
-		MoreHeaders:    map[string]string{auth.ReleaseHeader: release, "User-Agent": "osproxy release"},
-	}
 	var err error
 	if v2 {
-		service.Endpoint = g.root + "/v2.0/"
 		login.TenantID, login.TenantName = login.Scope.ProjectID, login.Scope.ProjectName
-		err = tokensv2.Create(ctx, service, login).Err
+		err = tokensv2.Create(ctx, g.identity("v2.0", release), login).Err
 	} else {
-		err = tokens.Create(ctx, service, &login).Err
+		err = tokens.Create(ctx, g.identity("v3", release), &login).Err
 	}
 	if refused, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
 		return &keystone.Answer{Status: refused.Actual, Header: refused.ResponseHeader, Body: refused.Body}, nil
