@@ -63,6 +63,7 @@ func caTemplate(title string, intermediates int, names []string) *x509.Certifica
 		MaxPathLen:                  intermediates,
 		MaxPathLenZero:              true,
 		KeyUsage:                    x509.KeyUsageCertSign,
+		ExtKeyUsage:                 []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		PermittedDNSDomainsCritical: true,
 	}
 	domains, addresses := splitNames(names)
@@ -106,9 +107,10 @@ func (a *Authority) Certificate(names ...string) (*tls.Certificate, error) {
 		}
 	}
 	template := &x509.Certificate{
-		Subject:  pkix.Name{CommonName: "osproxy"},
-		NotAfter: time.Now().Add(leafLifetime),
-		KeyUsage: x509.KeyUsageDigitalSignature,
+		Subject:     pkix.Name{CommonName: "osproxy"},
+		NotAfter:    time.Now().Add(leafLifetime),
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	template.DNSNames, template.IPAddresses = splitNames(normalNames(names))
 	leaf, err := sign(template, a.signer)
@@ -131,9 +133,6 @@ func sign(template *x509.Certificate, issuer *tls.Certificate) (*tls.Certificate
 	}
 	template.NotBefore = time.Now().Add(-backdating)
 	template.BasicConstraintsValid = true
-	if template.ExtKeyUsage == nil {
-		template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
-	}
 	der, err := x509.CreateCertificate(rand.Reader, template, issuer.Leaf, key.Public(), issuer.PrivateKey)
 	if err != nil {
 		return nil, err

@@ -4,8 +4,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/gofrs/flock"
@@ -16,7 +16,7 @@ import (
 // Bundle returns the certificates in own, those in sources and the system's roots as
 // PEM, each once. A source that is empty or unreadable adds nothing, as for a client.
 func Bundle(own []byte, sources ...string) []byte {
-	return join(slices.Concat([]file{{text: string(own)}}, readAll(sources), []file{systemRoots()}))
+	return Certificates(slices.Concat([]string{string(own)}, sources, []string{systemRoots().text})...)
 }
 
 // join keeps only certificates, so that a key stored beside one is never published.
@@ -79,12 +79,9 @@ func release(claim *flock.Flock) error {
 
 // sweepClaims deletes the files of proxies that have ended, and returns the others.
 func (f folder) sweepClaims() (claimed []string, err error) {
-	entries, err := os.ReadDir(f.path("tls"))
-	for _, entry := range entries {
-		if ours, _ := filepath.Match("trust-*.pem", entry.Name()); !ours {
-			continue
-		}
-		lock := flock.New(f.path("tls", entry.Name()))
+	names, err := fs.Glob(os.DirFS(f.path("tls")), "trust-*.pem")
+	for _, name := range names {
+		lock := flock.New(f.path("tls", name))
 		if abandoned, _ := lock.TryLock(); abandoned {
 			err = errors.Join(err, lock.Close(), os.Remove(lock.Path()))
 		} else {

@@ -39,17 +39,10 @@ func CheckCA(source string) error {
 
 // Certificates returns the certificates in sources as PEM, each once. A source
 // that is empty or unreadable adds nothing.
-func Certificates(sources ...string) []byte { return join(readAll(sources)) }
-
-func readAll(sources []string) []file {
-	var files []file
-	seen := map[string]bool{"": true}
-	for _, source := range sources {
-		if !seen[source] {
-			seen[source] = true
-			f, _ := readSource(source)
-			files = append(files, f)
-		}
+func Certificates(sources ...string) []byte {
+	files := make([]file, len(sources))
+	for i, source := range sources {
+		files[i], _ = readSource(source)
 	}
-	return files
+	return join(files)
 }

@@ -149,7 +149,7 @@ func (s *Server) writeBundles() error {
 	paths := slices.DeleteFunc([]string{s.upstreamCA, os.Getenv("SSL_CERT_FILE")}, func(path string) bool {
 		return path == BundleFile(string(s.folder)) || path == s.bundleCopy // or a bundle could never forget a CA
 	})
-	own := join(append([]file{{text: string(s.ca)}}, readAll(paths)...))
+	own := Certificates(append([]string{string(s.ca)}, paths...)...)
 	if s.bundleCopy != "" {
 		if err := textfile.Write(s.bundleCopy, Bundle(own), 0o644); err != nil {
 			return fmt.Errorf("tls.bundle_file: %w", err)
