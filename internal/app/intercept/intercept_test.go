@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -369,4 +370,14 @@ func FuzzReadVerdict(f *testing.F) {
 			t.Errorf("%d %q passes for Keystone", status, body)
 		}
 	})
+}
+
+func TestAConnectionAfterShutdownIsClosed(t *testing.T) {
+	r := newRig(t, nil)
+	r.Shutdown(t.Context())
+	client, conn := net.Pipe()
+	r.serveConn(conn, origin{"http", "cloud.test"})
+	if _, err := client.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("got %v", err)
+	}
 }

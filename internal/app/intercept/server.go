@@ -79,7 +79,7 @@ func Start(o Options) (*Server, error) {
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.forwarder = s.newForwarder()
 	s.intercepted = server.NewHTTPServer(http.HandlerFunc(s.serveIntercepted), o.Log)
-	s.intercepted.ConnContext = withOrigin
+	s.intercepted.BaseContext = withOrigin
 	outer := server.NewHTTPServer(http.HandlerFunc(s.serveProxyRequest), o.Log)
 	s.servers = []*http.Server{outer, s.intercepted}
 	go s.serve(outer, listener)

@@ -15,14 +15,13 @@ import (
 
 const handshakeTimeout = 30 * time.Second
 
-// interceptedConn is a client's connection, after its CONNECT to a cloud's origin.
-type interceptedConn struct {
+// earlyConn is a connection whose first bytes have been read already, and are given again.
+type earlyConn struct {
 	net.Conn
-	origin origin
-	reader io.Reader // begins with what the client sent early
+	reader io.Reader
 }
 
-func (c *interceptedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+func (c earlyConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 // intercept answers in the place of the origin.
 func (s *Server) intercept(client net.Conn, early []byte, to origin) {
@@ -30,9 +29,9 @@ func (s *Server) intercept(client net.Conn, early []byte, to origin) {
 		_ = client.Close()
 		return
 	}
-	conn := &interceptedConn{Conn: client, origin: to, reader: io.MultiReader(bytes.NewReader(early), client)}
+	conn := earlyConn{client, io.MultiReader(bytes.NewReader(early), client)}
 	if to.scheme == "http" {
-		s.serveConn(conn)
+		s.serveConn(conn, to)
 		return
 	}
 	secured := tls.Server(conn, &tls.Config{
@@ -53,7 +52,7 @@ func (s *Server) intercept(client net.Conn, early []byte, to origin) {
 		_ = conn.Close()
 		return
 	}
-	s.serveConn(secured)
+	s.serveConn(secured, to)
 }
 
 // isRefusedCertificate recognises a client's alert. OpenSSL sends its own in the clear, where Go expects it encrypted.
@@ -63,11 +62,8 @@ func isRefusedCertificate(err error) bool {
 
 type originKey struct{}
 
-func withOrigin(ctx context.Context, conn net.Conn) context.Context {
-	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn()
-	}
-	return context.WithValue(ctx, originKey{}, conn.(*interceptedConn).origin)
+func withOrigin(listener net.Listener) context.Context {
+	return context.WithValue(context.Background(), originKey{}, listener.(*oneConn).origin)
 }
 
 func (s *Server) serveIntercepted(w http.ResponseWriter, r *http.Request) {
@@ -75,8 +71,8 @@ func (s *Server) serveIntercepted(w http.ResponseWriter, r *http.Request) {
 }
 
 // serveConn hands a connection to the server of intercepted requests, which goes on with it after Serve has returned.
-func (s *Server) serveConn(conn net.Conn) {
-	listener := &oneConn{conn: conn}
+func (s *Server) serveConn(conn net.Conn, to origin) {
+	listener := &oneConn{conn: conn, origin: to}
 	_ = s.intercepted.Serve(listener) // it ends at the second Accept, or at once after Shutdown
 	if !listener.accepted {
 		_ = conn.Close()
@@ -86,6 +82,7 @@ func (s *Server) serveConn(conn net.Conn) {
 // oneConn is a listener for one connection that was accepted elsewhere.
 type oneConn struct {
 	conn     net.Conn
+	origin   origin
 	accepted bool
 }
 
