@@ -74,7 +74,10 @@ func (t Target) Brief() string {
 
 // variables names the CA once for each family of clients, and NO_PROXY in both of the spellings that they prefer.
 func (t Target) variables() []setting {
-	direct := t.noProxy()
+	direct := NoProxy(os.Getenv, t.AuthURL)
+	if direct == "*" {
+		direct = "" // There is nothing to add.
+	}
 	return []setting{
 		{"OS_AUTH_URL", t.AuthURL},
 		{"OS_CACERT", t.CAFile}, {"REQUESTS_CA_BUNDLE", t.CAFile}, {"SSL_CERT_FILE", t.CAFile},
@@ -82,17 +85,14 @@ func (t Target) variables() []setting {
 	}
 }
 
-// noProxy adds the proxy's host to NO_PROXY. It is empty if that should stay as it is.
-func (t Target) noProxy() string {
-	proxy, err := url.Parse(t.AuthURL)
-	if err != nil {
-		return ""
-	}
+// NoProxy returns the hosts of NO_PROXY and no_proxy, with that of link added.
+func NoProxy(getenv func(string) string, link string) string {
+	u, _ := url.Parse(link) // It is one of the proxy's own.
 	var hosts []string
-	for host := range strings.SplitSeq(os.Getenv("NO_PROXY")+","+os.Getenv("no_proxy")+","+proxy.Hostname(), ",") {
+	for host := range strings.SplitSeq(getenv("NO_PROXY")+","+getenv("no_proxy")+","+u.Hostname(), ",") {
 		host = strings.TrimSpace(host)
 		if host == "*" { // which most clients honour only alone
-			return ""
+			return host
 		}
 		if host != "" && !slices.Contains(hosts, host) {
 			hosts = append(hosts, host)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/osproxy/osproxy/internal/app/exports"
 	"github.com/osproxy/osproxy/internal/app/intercept"
 	"github.com/osproxy/osproxy/internal/core/clouds"
 	"github.com/osproxy/osproxy/internal/core/pki"
@@ -35,151 +36,142 @@ type arrangement struct {
 	// goos is the system that the command runs on.
 	goos string
 
+	result     invocation // the command as it must run
 	ca         []byte
 	bundle     string            // the file that the CA variables name
 	caFiles    map[string]string // by the CA that an entry names
 	redirected []string          // entries
+	// err is the first failure. After it, no file is written and no cloud is added.
+	err error
 }
 
 // arrange returns the command as it must run. Its warnings are in a.warnings.
-func (a *arrangement) arrange() (command invocation, err error) {
-	command = a.command
-	if a.ca, err = a.server.CA(); err != nil {
-		return command, err
-	}
+func (a *arrangement) arrange() (invocation, error) {
+	a.result = a.command
+	a.ca, a.err = a.server.CA()
 	// The bundle takes the place of each variable, so it holds the CAs of them all.
-	if a.bundle, err = a.file("bundle.pem", pki.Bundle(a.ca, append(a.clientCAs(), a.config.Upstream.CAFile, a.chosen.CACert)...)); err != nil {
-		return command, err
+	a.bundle = a.write("bundle.pem", pki.Bundle(a.ca, append(a.clientCAs(), a.config.Upstream.CAFile, a.chosen.CACert)...))
+	a.result.export(a.bundle, caVariables...)
+	a.result.setOption("--os-cacert", a.bundle)
+	a.result.export(a.server.URL(), outerRunVariable)
+	if !a.rewriteURLs {
+		a.result.export(a.server.URL(), "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
+		a.result.export(loopbackHosts, "NO_PROXY", "no_proxy")
 	}
-	command.export(a.bundle, caVariables...)
-	command.setOption("--os-cacert", a.bundle)
-	a.exportProxy(&command)
-	if err := a.addClouds(&command); err != nil {
-		return command, err
-	}
-	if err := a.exportCloudsYAML(&command); err != nil {
-		return command, err
-	}
-	return command, a.exportCACert(&command)
+	a.addClouds()
+	a.exportCloudsYAML()
+	a.exportCACert()
+	return a.result, a.err
 }
 
-func (a *arrangement) exportProxy(command *invocation) {
-	command.export(a.server.URL(), outerRunVariable)
-	if !a.rewriteURLs {
-		command.export(a.server.URL(), "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
-		command.export(loopbackHosts, "NO_PROXY", "no_proxy")
+func (a *arrangement) write(name string, content []byte) (path string) {
+	if a.err == nil {
+		path, a.err = a.file(name, content)
 	}
+	return path
+}
+
+func (a *arrangement) tellProxy(cloud intercept.Cloud) (redirectURL string) {
+	if a.err == nil {
+		redirectURL, a.err = a.server.Add(cloud)
+	}
+	return redirectURL
 }
 
 // addClouds adds the clouds of the flags and the variables. The first client certificate for a Keystone wins, so the chosen cloud leads.
-func (a *arrangement) addClouds(command *invocation) error {
+func (a *arrangement) addClouds() {
 	variables := a.files.Variables()
-	if _, err := a.server.Add(intercept.Cloud{Trust: a.trustOf(variables)}); err != nil {
-		return err
-	}
-	chosenURL, err := a.add(a.chosen, command)
-	if err != nil {
-		return err
-	}
+	a.tellProxy(intercept.Cloud{Trust: a.trustOf(variables)})
+	chosenURL := a.add(a.chosen)
 	for _, authURL := range a.authURLs {
 		named := variables
 		named.AuthURL = authURL
-		if _, err := a.add(named, command); err != nil {
-			return err
-		}
+		a.add(named)
 	}
 	if variables.AuthURL == "" {
 		if a.chosen.Name == "" && chosenURL != "" { // from --auth-url alone
-			command.export(chosenURL, "OS_AUTH_URL")
+			a.result.export(chosenURL, "OS_AUTH_URL")
 		}
-		return nil
+		return
 	}
-	authURL, err := a.add(variables, command)
+	authURL := a.add(variables)
 	switch {
-	case err != nil:
-		return err
-	case authURL != variables.AuthURL && command.option("--os-auth-url") != "":
-		command.setOption("--os-auth-url", authURL)
+	case authURL != variables.AuthURL && a.result.option("--os-auth-url") != "":
+		a.result.setOption("--os-auth-url", authURL)
 	case authURL != variables.AuthURL:
-		command.export(authURL, "OS_AUTH_URL")
+		a.result.export(authURL, "OS_AUTH_URL")
 	case a.rewriteURLs && !urls.SameKeystone(variables.AuthURL, a.chosen.AuthURL):
 		a.warn("OS_AUTH_URL names another cloud than OS_CLOUD, so clients that prefer it bypass the proxy: unset one")
 	}
-	return nil
 }
 
 // add returns the auth URL that the cloud's clients must use.
-func (a *arrangement) add(cloud clouds.Cloud, command *invocation) (authURL string, err error) {
+func (a *arrangement) add(cloud clouds.Cloud) (authURL string) {
 	if cloud.VariesByRegion() { // discovery finds the regions that no setting names
-		if _, err := a.server.Add(intercept.Cloud{Trust: intercept.Trust{CAs: a.trustOf(cloud).CAs}}); err != nil {
-			return "", err
-		}
+		a.tellProxy(intercept.Cloud{Trust: intercept.Trust{CAs: a.trustOf(cloud).CAs}})
 	}
 	keystone, ending, valid := splitAuthURL(cloud.AuthURL)
 	if !valid {
-		return cloud.AuthURL, nil // its client will say so, if it is ever used
+		return cloud.AuthURL // its client will say so, if it is ever used
 	}
 	keystone = cmp.Or(a.aliases[keystone], keystone)
 	chosen := a.isChosen(keystone)
-	redirectURL, err := a.server.Add(intercept.Cloud{
+	redirectURL := a.tellProxy(intercept.Cloud{
 		AuthURL: keystone, Trust: a.trustOf(cloud), Chosen: chosen, Redirect: onLoopback(keystone) || a.rewriteURLs && chosen,
 	})
-	if err != nil || redirectURL == "" {
-		return cloud.AuthURL, err
+	if redirectURL == "" {
+		return cloud.AuthURL
 	}
 	if a.rewriteURLs {
-		command.export(withHost(command.variable("NO_PROXY")+","+command.variable("no_proxy"), redirectURL), "NO_PROXY", "no_proxy")
+		a.result.export(exports.NoProxy(a.result.variable, redirectURL), "NO_PROXY", "no_proxy")
 	}
-	return redirectURL + ending, nil
+	return redirectURL + ending
 }
 
 // exportCloudsYAML adds the clouds of clouds.yaml. The command gets a copy of that
 // file only if it needs one, since the copy hides those of other folders.
-func (a *arrangement) exportCloudsYAML(command *invocation) error {
-	text, err := a.files.Edited(func(cloud clouds.Cloud) (edit clouds.Edit, err error) {
-		written := cloud.AuthURL
-		if cloud.Name == a.chosen.Name {
-			cloud.AuthURL = cmp.Or(cloud.AuthURL, a.chosen.AuthURL)
-		}
-		authURL, err := a.add(cloud, command)
-		if authURL != written {
-			edit.AuthURL = authURL
-			a.redirected = append(a.redirected, cloud.Name)
-		}
-		reachesProxy := !a.rewriteURLs || edit.AuthURL != ""
-		if err == nil && reachesProxy && (cloud.Sets("cacert") || !a.goReadsCAVariables()) {
-			edit.CACert, err = a.caFileFor(cloud)
-		}
-		return edit, err
-	})
-	if err != nil || text == nil {
-		return err
+func (a *arrangement) exportCloudsYAML() {
+	text, err := a.files.Edited(a.addEntry)
+	a.err = cmp.Or(a.err, err)
+	if text != nil {
+		a.warnings = append(a.warnings, a.files.TerraformWarnings(a.redirected)...)
+		a.result.export(a.write("clouds.yaml", text), "OS_CLIENT_CONFIG_FILE", "OS_CLIENT_SECURE_FILE")
 	}
-	for _, warning := range a.files.TerraformWarnings(func(name string) bool { return slices.Contains(a.redirected, name) }) {
-		a.warn(warning)
-	}
-	path, err := a.file("clouds.yaml", text)
-	command.export(path, "OS_CLIENT_CONFIG_FILE", "OS_CLIENT_SECURE_FILE")
-	return err
 }
 
-// caFileFor returns a file with the CAs that an entry's clients would have trusted, and the run's.
-func (a *arrangement) caFileFor(cloud clouds.Cloud) (path string, err error) {
-	if !cloud.Sets("cacert") {
-		return a.bundle, nil
+// addEntry adds one cloud of clouds.yaml, and returns what must change in it.
+func (a *arrangement) addEntry(cloud clouds.Cloud) (edit clouds.Edit) {
+	written := cloud.AuthURL
+	if cloud.Name == a.chosen.Name {
+		cloud.AuthURL = cmp.Or(cloud.AuthURL, a.chosen.AuthURL)
 	}
-	if a.caFiles[cloud.CACert] == "" {
+	if authURL := a.add(cloud); authURL != written {
+		edit.AuthURL = authURL
+		a.redirected = append(a.redirected, cloud.Name)
+	}
+	reachesProxy := !a.rewriteURLs || edit.AuthURL != ""
+	if reachesProxy && cloud.Sets("cacert") {
+		edit.CACert = a.withRunCA(cloud.CACert)
+	} else if reachesProxy && !a.goReadsCAVariables() {
+		edit.CACert = a.bundle
+	}
+	return edit
+}
+
+// withRunCA returns a file with an entry's CAs and the run's.
+func (a *arrangement) withRunCA(cacert string) (path string) {
+	if a.caFiles[cacert] == "" {
 		name := fmt.Sprintf("cloud-%d.pem", len(a.caFiles))
-		a.caFiles[cloud.CACert], err = a.file(name, slices.Concat(a.ca, pki.Certificates(cloud.CACert)))
+		a.caFiles[cacert] = a.write(name, slices.Concat(a.ca, pki.Certificates(cacert)))
 	}
-	return a.caFiles[cloud.CACert], err
+	return a.caFiles[cacert]
 }
 
 // exportCACert sets OS_CACERT only where that cannot change which cloud openstacksdk picks, or where nothing else would do.
-func (a *arrangement) exportCACert(command *invocation) (err error) {
-	needed := !a.goReadsCAVariables() && (len(a.files.Names()) == 0 || command.isTerraform())
-	if !command.hasVariableCloud() && !needed {
-		return nil
+func (a *arrangement) exportCACert() {
+	needed := !a.goReadsCAVariables() && (len(a.files.Names()) == 0 || a.result.isTerraform())
+	if !a.result.hasVariableCloud() && !needed {
+		return
 	}
 	// It overrides the cacert of every entry, so it must hold those too.
 	path := a.bundle
@@ -188,10 +180,9 @@ func (a *arrangement) exportCACert(command *invocation) (err error) {
 		for _, name := range a.files.Names() {
 			cas = append(cas, a.files.Cloud(name).CACert)
 		}
-		path, err = a.file("clouds.pem", pki.Certificates(cas...))
+		path = a.write("clouds.pem", pki.Certificates(cas...))
 	}
-	command.export(path, "OS_CACERT")
-	return err
+	a.result.export(path, "OS_CACERT")
 }
 
 // goReadsCAVariables is false where Go asks the system to verify certificates.

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -236,5 +237,18 @@ func TestOptionsOfTheCommand(t *testing.T) {
 	}
 	if got := (scene{files: map[string]string{"clouds.yaml": twoClouds}, options: Options{CloudName: "b"}}).arrange(t); got.variable("OS_CLOUD") != "b" {
 		t.Errorf("--cloud gives %q", got.environ)
+	}
+}
+
+func TestTheFirstFailureEndsTheArrangement(t *testing.T) {
+	t.Chdir(t.TempDir())
+	selected, err := selectClouds(Options{Config: new(config.Default()), Args: []string{"client"}, Environ: []string{"OS_AUTH_URL=a.test"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	proxy := &recorder{ca: newCA(t)}
+	a := &arrangement{selection: selected, server: proxy, file: func(string, []byte) (string, error) { return "", os.ErrPermission }}
+	if _, err := a.arrange(); !errors.Is(err, os.ErrPermission) || proxy.added != nil {
+		t.Errorf("got %v, and the proxy got %+v", err, proxy.added)
 	}
 }

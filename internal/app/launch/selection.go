@@ -177,19 +177,3 @@ func onLoopback(root string) bool {
 	address, _ := netip.ParseAddr(u.Hostname())
 	return u.Hostname() == "localhost" || address.IsLoopback()
 }
-
-// withHost adds a URL's host to the value of NO_PROXY.
-func withHost(noProxy, link string) string {
-	u, _ := url.Parse(link)
-	var hosts []string
-	for host := range strings.SplitSeq(noProxy+","+u.Hostname(), ",") {
-		host = strings.TrimSpace(host)
-		if host == "*" { // which most clients only honour alone
-			return host
-		}
-		if host != "" && !slices.Contains(hosts, host) {
-			hosts = append(hosts, host)
-		}
-	}
-	return strings.Join(hosts, ",")
-}

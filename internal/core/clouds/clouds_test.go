@@ -103,11 +103,11 @@ func TestBadFiles(t *testing.T) {
 	}
 }
 
-func redirectA(cloud Cloud) (Edit, error) {
+func redirectA(cloud Cloud) Edit {
 	if cloud.AuthURL != "https://a.test/v3" {
-		return Edit{}, nil
+		return Edit{}
 	}
-	return Edit{"https://proxy/v3", "/bundle"}, nil
+	return Edit{"https://proxy/v3", "/bundle"}
 }
 
 func TestEdited(t *testing.T) {
@@ -138,7 +138,7 @@ func TestEdited(t *testing.T) {
 	if !reflect.DeepEqual(got, want) || !strings.Contains(string(text), "password: 0123\n") || !strings.Contains(string(text), "password: yes\n") {
 		t.Errorf("got:\n%s", text)
 	}
-	if text, _ := files.Edited(func(Cloud) (Edit, error) { return Edit{}, nil }); text != nil {
+	if text, _ := files.Edited(func(Cloud) Edit { return Edit{} }); text != nil {
 		t.Errorf("with no match, got:\n%s", text)
 	}
 }
@@ -166,7 +166,7 @@ func TestWarnings(t *testing.T) {
 	getenv := inFolder(t, map[string]string{"secure.yaml": "clouds: {a: {auth: {auth_url: https://a.test/v3}, network_endpoint_override: x}}"}, "OS_CLOUD=a")
 	files, _ := Load(getenv, "")
 	cloud, _ := Current(getenv)
-	got := append(files.TerraformWarnings(func(name string) bool { return name == "a" }), cloud.Warnings([]string{"OS_STORAGE_URL=x", "OS_AUTH_URL=x", "OS_URL=", "URL=x"})...)
+	got := append(files.TerraformWarnings([]string{"a"}), cloud.Warnings([]string{"OS_STORAGE_URL=x", "OS_AUTH_URL=x", "OS_URL=", "URL=x"})...)
 	want := []string{`secure.yaml sets auth_url for "a"`, `"network_endpoint_override" names`, `"OS_STORAGE_URL" names`}
 	for i := range want {
 		if len(got) != len(want) || !strings.HasPrefix(got[i], want[i]) {

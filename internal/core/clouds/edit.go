@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"gopkg.in/yaml.v3"
 
@@ -17,7 +18,7 @@ type Edit struct {
 
 // Edited returns clouds.yaml and secure.yaml as one file, secrets included, or nil
 // if nothing changes. It calls edit for each entry, and for each of its regions.
-func (f *Files) Edited(edit func(Cloud) (Edit, error)) ([]byte, error) {
+func (f *Files) Edited(edit func(Cloud) Edit) ([]byte, error) {
 	merged := f.merged.with(nil)
 	changed := false
 	for _, name := range f.Names() {
@@ -26,15 +27,9 @@ func (f *Files) Edited(edit func(Cloud) (Edit, error)) ([]byte, error) {
 			continue
 		}
 		whole := f.onProfile(name)
-		base, err := edit(f.newCloud(name, whole.named(f.chosenRegion(whole))))
-		if err != nil {
-			return nil, err
-		}
+		base := edit(f.newCloud(name, whole.named(f.chosenRegion(whole))))
 		base.apply(entry)
-		regions, err := f.editRegions(name, whole, base, edit)
-		if err != nil {
-			return nil, err
-		}
+		regions := f.editRegions(name, whole, base, edit)
 		if regions != nil {
 			entry["regions"] = regions
 		}
@@ -48,15 +43,12 @@ func (f *Files) Edited(edit func(Cloud) (Edit, error)) ([]byte, error) {
 
 // editRegions returns an entry's regions, or nil if none changes. A region may have
 // a URL or a CA of its own, so none may inherit the edit of its entry.
-func (f *Files) editRegions(name string, entry tree, inherited Edit, edit func(Cloud) (Edit, error)) ([]any, error) {
+func (f *Files) editRegions(name string, entry tree, inherited Edit, edit func(Cloud) Edit) []any {
 	var regions []any
 	changed := false
 	for _, region := range entry.regions() {
 		cloud := f.newCloud(name, entry.inRegion(region.text("name")))
-		own, err := edit(cloud)
-		if err != nil {
-			return nil, err
-		}
+		own := edit(cloud)
 		if inherited.AuthURL != "" {
 			own.AuthURL = cmp.Or(own.AuthURL, cloud.AuthURL)
 		}
@@ -68,9 +60,9 @@ func (f *Files) editRegions(name string, entry tree, inherited Edit, edit func(C
 		regions = append(regions, region)
 	}
 	if !changed {
-		return nil, nil
+		return nil
 	}
-	return regions, nil
+	return regions
 }
 
 func (e Edit) apply(entry tree) {
@@ -89,7 +81,7 @@ func (e Edit) apply(entry tree) {
 
 // TerraformWarnings lists the entries whose new auth URL Terraform will not see:
 // it takes secure.yaml from fixed places, whatever the variables say.
-func (f *Files) TerraformWarnings(redirected func(name string) bool) []string {
+func (f *Files) TerraformWarnings(redirected []string) []string {
 	var paths []string
 	for _, name := range []string{"secure.yaml", "secure.yml"} {
 		paths = append(paths, name, filepath.Join(textfile.Home(f.getenv), ".config", "openstack", name), filepath.Join(siteFolder, name))
@@ -97,7 +89,7 @@ func (f *Files) TerraformWarnings(redirected func(name string) bool) []string {
 	path, secure, _ := f.readFirst(paths) // Terraform reports a bad file itself
 	var warnings []string
 	for _, name := range f.Names() {
-		if redirected(name) && secure.child("clouds").child(name).setting("auth_url") != "" {
+		if slices.Contains(redirected, name) && secure.child("clouds").child(name).setting("auth_url") != "" {
 			warnings = append(warnings, fmt.Sprintf("%s sets auth_url for %q, so Terraform bypasses the proxy: move that line to clouds.yaml", path, name))
 		}
 	}
