@@ -82,7 +82,7 @@ func settingsOf(cloud clouds.Cloud) (map[string]yaml.Node, error) {
 			settings[strings.ToLower(name[len("OS_"):])] = scalar(value)
 		}
 	}
-	text, err := yaml.Marshal(cloud.Settings())
+	text, err := cloud.YAML()
 	if err != nil {
 		return nil, err
 	}

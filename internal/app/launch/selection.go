@@ -68,9 +68,7 @@ func selectClouds(o Options) (*selection, error) {
 // choose fills in files and chosen, even with an error.
 func (s *selection) choose() error {
 	var loadErr, err error
-	getenv, folder := s.command.setting, s.command.workingFolder()
-	if s.files, loadErr = clouds.Load(getenv, folder); loadErr != nil {
-		s.files = clouds.NoFiles(getenv, folder)
+	if s.files, loadErr = clouds.Load(s.command.setting, s.command.workingFolder()); loadErr != nil {
 		s.warn("the clouds in clouds.yaml are not known to the proxy: " + loadErr.Error())
 	}
 	if s.chosen, err = s.files.Current(); err != nil {

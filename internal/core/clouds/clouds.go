@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"gopkg.in/yaml.v3"
 )
 
 // Cloud is where a client would log in, and as whom.
@@ -18,7 +20,6 @@ type Cloud struct {
 	CACert  string
 	// Cert and Key are the files of a client certificate.
 	Cert, Key string
-	Region    string
 
 	// These are closures, so that printing a Cloud shows no secret.
 	setting func(key string) string
@@ -29,7 +30,7 @@ type Cloud struct {
 // which also fill in what a named cloud leaves out. Any field may be empty.
 func Current(getenv func(string) string) (Cloud, error) {
 	if chosenName(getenv) == "" {
-		return NoFiles(getenv, "").Current()
+		return (&Files{getenv: getenv}).Current()
 	}
 	files, err := Load(getenv, "")
 	if err != nil {
@@ -72,23 +73,20 @@ func (f *Files) newCloud(name string, entry tree) Cloud {
 	setting := func(key string) string {
 		return cmp.Or(entry.setting(key), f.getenv("OS_"+strings.ToUpper(key)))
 	}
-	region := setting("region_name")
 	return Cloud{
 		Name:    name,
-		AuthURL: strings.ReplaceAll(strings.TrimSpace(setting("auth_url")), "{region_name}", region),
+		AuthURL: strings.ReplaceAll(strings.TrimSpace(setting("auth_url")), "{region_name}", setting("region_name")),
 		CACert:  f.Locate(setting("cacert")),
 		Cert:    f.Locate(setting("cert")),
 		Key:     f.Locate(setting("key")),
-		Region:  region,
 		setting: setting,
 		entry:   func() tree { return entry },
 	}
 }
 
-// Settings returns a copy of the cloud's entry, secrets included, on top of its
-// profile and under its region's values. It is empty for OS_* variables. Mappings
-// are map[string]any, lists []any, and scalars *yaml.Node, as they were written.
-func (c Cloud) Settings() map[string]any { return plain(c.entry()).(map[string]any) }
+// YAML returns the cloud's entry, secrets included, on top of its profile and
+// under its region's values. It is empty for OS_* variables.
+func (c Cloud) YAML() ([]byte, error) { return yaml.Marshal(c.entry()) }
 
 // Sets reports whether the cloud's entry itself, and no variable, has a setting.
 func (c Cloud) Sets(key string) bool { return c.entry().setting(key) != "" }

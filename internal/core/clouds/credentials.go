@@ -10,24 +10,17 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 )
 
-// AuthType names the client's way to log in. It is empty for the default.
-func (c Cloud) AuthType() string { return c.setting("auth_type") }
-
 // Credentials returns the cloud's login. An error says why there is none to try.
 func (c Cloud) Credentials() (gophercloud.AuthOptions, error) {
 	get := c.setting
-	method := strings.TrimPrefix(strings.ToLower(c.AuthType()), "v3")
+	method := strings.TrimPrefix(strings.ToLower(get("auth_type")), "v3")
 	// The password of any other method is not Keystone's, and would count as a failure.
 	if !slices.Contains([]string{"", "password", "token", "applicationcredential"}, method) {
-		return gophercloud.AuthOptions{}, fmt.Errorf("auth_type %q is not one that osproxy can try", c.AuthType())
+		return gophercloud.AuthOptions{}, fmt.Errorf("auth_type %q is not one that osproxy can try", get("auth_type"))
 	}
 	offers := func(name, secret string) bool { return (method == "" || method == name) && get(secret) != "" }
 
-	var login gophercloud.AuthOptions
-	if login.UserID = get("user_id"); login.UserID == "" {
-		login.Username = get("username")
-		login.DomainID, login.DomainName = c.domain("user_")
-	}
+	login := c.user()
 	switch {
 	case offers("applicationcredential", "application_credential_secret"):
 		login.ApplicationCredentialID = get("application_credential_id")
@@ -43,6 +36,31 @@ func (c Cloud) Credentials() (gophercloud.AuthOptions, error) {
 	}
 	login.Scope = c.scope()
 	return login, nil
+}
+
+// PasswordLogin returns the cloud's password login, with its passcode if it has
+// one. The password is empty if the client would ask for it.
+func (c Cloud) PasswordLogin() (gophercloud.AuthOptions, error) {
+	login, authType := c.user(), c.setting("auth_type")
+	method := strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(authType), "v3"), "v2")
+	if !slices.Contains([]string{"", "password", "multifactor"}, method) {
+		return login, fmt.Errorf("auth_type %q sends no password to Keystone, so the guard does not hold it", authType)
+	}
+	if login.UserID == "" && login.Username == "" {
+		return login, errors.New("this shell names no user: set OS_CLOUD or OS_USERNAME, or give an ACCOUNT")
+	}
+	login.Password, login.Passcode, login.Scope = c.setting("password"), c.setting("passcode"), c.scope()
+	return login, nil
+}
+
+// user returns a login with the user's id, or else a name and its domain.
+func (c Cloud) user() gophercloud.AuthOptions {
+	login := gophercloud.AuthOptions{UserID: c.setting("user_id")}
+	if login.UserID == "" {
+		login.Username = c.setting("username")
+		login.DomainID, login.DomainName = c.domain("user_")
+	}
+	return login
 }
 
 func (c Cloud) scope() *gophercloud.AuthScope {

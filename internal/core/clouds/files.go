@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"strings"
 
 	"github.com/osproxy/osproxy/internal/core/textfile"
 )
@@ -20,33 +19,24 @@ type Files struct {
 	profiles tree
 }
 
-// Load reads the files. None of them has to exist.
-// dir is the client's working folder, or empty for this process's.
+// Load reads the files. None of them has to exist, and with an error it returns
+// Files as if none did. dir is the client's working folder, or empty for this process's.
 func Load(getenv func(string) string, dir string) (*Files, error) {
 	f := &Files{getenv: getenv, dir: dir}
 	named := getenv("OS_CLIENT_CONFIG_FILE")
-	path, plain, err := f.readFirst(f.candidates("clouds", named))
-	if err != nil {
-		return nil, err
-	}
 	securePaths := f.candidates("secure", getenv("OS_CLIENT_SECURE_FILE"))
 	if named != "" { // where gophercloud looks
 		securePaths = append(securePaths, filepath.Join(filepath.Dir(named), "secure.yaml"))
 	}
-	_, secure, err := f.readFirst(securePaths)
-	if err != nil {
-		return nil, err
-	}
-	_, public, err := f.readFirst(f.candidates("clouds-public", ""))
-	if err != nil {
-		return nil, err
+	path, plain, plainErr := f.readFirst(f.candidates("clouds", named))
+	_, secure, secureErr := f.readFirst(securePaths)
+	_, public, publicErr := f.readFirst(f.candidates("clouds-public", ""))
+	if err := cmp.Or(plainErr, secureErr, publicErr); err != nil {
+		return f, err
 	}
 	f.path, f.merged, f.profiles = path, plain.with(secure), public.child("public-clouds")
 	return f, nil
 }
-
-// NoFiles is what Load returns where no file exists.
-func NoFiles(getenv func(string) string, dir string) *Files { return &Files{getenv: getenv, dir: dir} }
 
 const siteFolder = "/etc/openstack"
 
@@ -75,18 +65,8 @@ func (f *Files) candidates(stem, named string) []string {
 	return paths
 }
 
-// Locate returns the file that a client means by a setting such as cacert. The
-// Terraform provider also takes PEM text there, which stays as it is.
-func (f *Files) Locate(setting string) string {
-	if strings.Contains(setting, "-----BEGIN") {
-		return setting
-	}
-	path := textfile.ExpandHome(setting, f.getenv)
-	if path == "" || f.dir == "" || filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(f.dir, path)
-}
+// Locate returns the file that a client means by a setting such as cacert.
+func (f *Files) Locate(setting string) string { return textfile.Locate(setting, f.dir, f.getenv) }
 
 func (f *Files) readFirst(paths []string) (string, tree, error) {
 	for _, path := range paths {

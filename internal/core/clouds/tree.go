@@ -89,23 +89,3 @@ func (t tree) with(over tree) tree {
 func scalar(value string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: value}
 }
-
-// plain copies a value, with ordinary maps in the place of trees.
-func plain(value any) any {
-	switch value := value.(type) {
-	case tree:
-		mapping := map[string]any{}
-		for key, item := range value {
-			mapping[key] = plain(item)
-		}
-		return mapping
-	case []any:
-		list := make([]any, len(value))
-		for i, item := range value {
-			list[i] = plain(item)
-		}
-		return list
-	default:
-		return value
-	}
-}

@@ -114,15 +114,8 @@ func (c *Config) resolvePaths(getenv func(string) string) error {
 // anchorPaths makes relative paths start at dir.
 func (c *Config) anchorPaths(dir string, getenv func(string) string) {
 	for _, k := range c.keys() {
-		isPath := strings.HasSuffix(k.name, "_file") || strings.HasSuffix(k.name, "_dir")
-		// Terraform's users put PEM text where a file's name would be.
-		if !isPath || k.field.IsZero() || strings.Contains(k.field.String(), "-----BEGIN") {
-			continue
+		if strings.HasSuffix(k.name, "_file") || strings.HasSuffix(k.name, "_dir") {
+			k.field.SetString(textfile.Locate(k.field.String(), dir, getenv))
 		}
-		path := textfile.ExpandHome(k.field.String(), getenv)
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		k.field.SetString(path)
 	}
 }

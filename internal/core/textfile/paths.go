@@ -20,3 +20,16 @@ func ExpandHome(path string, getenv func(string) string) string {
 	}
 	return filepath.Join(Home(getenv), rest)
 }
+
+// Locate returns the file that a setting names, with a relative path starting at dir.
+// Terraform's users put PEM text where a file's name would be, which stays as it is.
+func Locate(setting, dir string, getenv func(string) string) string {
+	if strings.Contains(setting, "-----BEGIN") {
+		return setting
+	}
+	path := ExpandHome(setting, getenv)
+	if path == "" || dir == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
