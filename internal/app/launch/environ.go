@@ -8,6 +8,7 @@ import (
 	"github.com/osproxy/osproxy/internal/app/exports"
 	"github.com/osproxy/osproxy/internal/app/intercept"
 	"github.com/osproxy/osproxy/internal/core/clouds"
+	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/pki"
 	"github.com/osproxy/osproxy/internal/core/urls"
 )
@@ -116,9 +117,8 @@ func (a *arrangement) add(cloud clouds.Cloud) (authURL string) {
 	}
 	keystone = cmp.Or(a.aliases[keystone], keystone)
 	chosen := a.isChosen(keystone)
-	redirectURL := a.tellProxy(intercept.Cloud{
-		AuthURL: keystone, Trust: a.trustOf(cloud), Chosen: chosen, Redirect: onLoopback(keystone) || a.rewriteURLs && chosen,
-	})
+	redirect := config.OnLoopback(keystone) || a.rewriteURLs && chosen // Go sends no loopback host to a proxy.
+	redirectURL := a.tellProxy(intercept.Cloud{AuthURL: keystone, Trust: a.trustOf(cloud), Chosen: chosen, Redirect: redirect})
 	if redirectURL == "" {
 		return cloud.AuthURL
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -106,15 +104,12 @@ func (s *selection) checkForRewriting(named bool) error {
 		return nil
 	}
 	// The password of another cloud would leak, and count as a failure.
-	if !named && !isProxy(theirs) {
+	if !named && s.config.IsAnotherCloud(theirs) {
 		return fmt.Errorf("the credentials in OS_CLOUD or OS_* are for %q, but the config's cloud is %s: if these are one cloud, confirm it with --auth-url", theirs, ours)
 	}
 	s.aliases = map[string]string{theirs: ours}
 	return nil
 }
-
-// isProxy recognises the exports of another osproxy, which is on this machine with no path.
-func isProxy(root string) bool { return onLoopback(root) && strings.Count(root, "/") == 2 }
 
 func (s *selection) isChosen(keystone string) bool {
 	isKeystone := func(authURL string) bool { return urls.SameKeystone(authURL, keystone) }
@@ -167,11 +162,4 @@ func completeAuthURL(authURL string) string {
 		ending = "/v3"
 	}
 	return root + ending
-}
-
-// onLoopback is true of the hosts that Go never sends to a proxy.
-func onLoopback(root string) bool {
-	u, _ := url.Parse(root)
-	address, _ := netip.ParseAddr(u.Hostname())
-	return u.Hostname() == "localhost" || address.IsLoopback()
 }

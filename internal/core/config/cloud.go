@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"strings"
 
 	"github.com/osproxy/osproxy/internal/core/clouds"
@@ -73,6 +71,6 @@ func (c *Config) IsAnotherCloud(authURL string) bool {
 		return false
 	}
 	root, _ := urls.KeystoneRoot(authURL)
-	u, err := url.Parse(root)
-	return err != nil || u.Path != "" || !net.ParseIP(u.Hostname()).IsLoopback()
+	// A proxy's exports name this machine, with no path.
+	return !OnLoopback(root) || strings.Count(root, "/") > 2
 }

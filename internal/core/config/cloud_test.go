@@ -83,3 +83,16 @@ func TestTheCloudsClientCertificateServesThisMachineAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestAProxysExportsAreNotAnotherCloud(t *testing.T) {
+	cfg := args("--public-url=proxy.test").load(t)
+	for authURL, want := range map[string]bool{
+		"": false, cloudURL + "/v3": false, "https://proxy.test/v3": false,
+		"https://127.0.0.1:5443/v3": false, "https://[::1]:5443/v3": false, "https://localhost:5443/v3": false,
+		"https://other.test/v3": true, "https://localhost/identity/v3": true, "https://localhost.test/v3": true, "ftp://localhost": true,
+	} {
+		if got := cfg.IsAnotherCloud(authURL); got != want {
+			t.Errorf("%q: got %t", authURL, got)
+		}
+	}
+}

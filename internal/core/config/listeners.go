@@ -21,6 +21,13 @@ const AdminOff = "off"
 // Loopback says whether only this machine can reach the listener.
 func (c *Config) Loopback() bool {
 	host, _, _ := net.SplitHostPort(c.Listen)
+	return isLoopback(host)
+}
+
+// OnLoopback says whether a URL's host is one that only this machine can reach.
+func OnLoopback(link string) bool { return isLoopback(hostOf(link)) }
+
+func isLoopback(host string) bool {
 	addr, _ := netip.ParseAddr(host)
 	return host == "localhost" || addr.IsLoopback()
 }
