@@ -17,8 +17,6 @@ type keyError struct {
 
 func (e *keyError) Error() string { return e.key + ": " + e.cause.Error() }
 
-func (e *keyError) Unwrap() error { return e.cause }
-
 func faultf(key, format string, args ...any) error {
 	return &keyError{key, fmt.Errorf(format, args...)}
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
@@ -46,7 +45,7 @@ func TestALenientLoadStopsOnlyForWhatFindsTheRecords(t *testing.T) {
 		}
 	}
 	source, getenv := env("OS_AUTH_URL=https://127.0.0.1:5443/v3").source(t)
-	if _, _, err := source.LoadLenient(getenv); !errors.Is(err, ErrOwnURL) {
+	if _, _, err := source.LoadLenient(getenv); err == nil || !strings.Contains(err.Error(), "is this proxy itself") {
 		t.Errorf("the proxy's own URL: got %v", err)
 	}
 }

@@ -13,8 +13,9 @@ import (
 
 const maxFileSize = 1 << 20
 
-// decode walks the YAML nodes itself: yaml.v3's decoder would neither name the
-// key of a bad value nor keep that value, which may be a password, out of its errors.
+// decode lets yaml.v3 parse, and maps the nodes to keys itself. The library's decoder
+// refuses keys in another case, one value for a list and 0 for a time. Its errors
+// name no key, and repeat the value, which may be a password.
 func (d *draft) decode(text []byte) error {
 	if len(text) > maxFileSize {
 		return fmt.Errorf("%s: a config may be 1 MiB at most", d.path)

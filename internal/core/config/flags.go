@@ -7,37 +7,33 @@ import (
 	"github.com/spf13/pflag"
 )
 
-type flagSpec struct{ name, key, argument, usage string }
-
-func flagSpecs() []flagSpec {
-	return []flagSpec{
-		{"auth-url", "upstream.auth_url", "URL", "the cloud's Keystone URL (default: from OS_CLOUD, else OS_AUTH_URL)"},
-		{"upstream-ca", "upstream.ca_file", "file", "CA file to trust beside the system's (default: from OS_CLOUD, else OS_CACERT)"},
-		{"listen", "listen", "address", "address to serve clients on"},
-		{"admin-listen", "admin_listen", "address", "address for /metrics, /healthz and /readyz, or off"},
-		{"public-url", "public_url", "URL", "the URL that clients reach the proxy by (default: the name that each used)"},
-		{"tls-cert", "tls.cert_file", "file", "certificate file to serve (default: from the built-in CA)"},
-		{"tls-key", "tls.key_file", "file", "private key file for --tls-cert, unless that holds it too"},
-		{"tls-name", "tls.names", "name", "a further DNS name or address for the certificate; repeatable"},
-		{"tls-off", "tls.off", "bool", "serve plain HTTP; only on a loopback listener"},
-		{"state-dir", "state_dir", "folder", "folder for the CA and the guard's records (default: $XDG_STATE_HOME/osproxy)"},
-		{"store", "store", "URL", "redis:// or rediss:// URL of a store that replicas share (default: the state folder)"},
-		{"store-password-file", "store_password_file", "file", "file that holds the store's password"},
-		{"rate", "limits.rate", "rate", "request rate per user: 50/s, 600/m or off"},
-		{"burst", "limits.burst", "number", "number of requests that a user may send at once"},
-		{"max-wait", "limits.max_wait", "time", "longest time to hold a request; 0 answers 429 at once"},
-		{"merge", "limits.merge", "bool", "send reads that are held together as one; --merge=false turns it off"},
-		{"lockout-threshold", "lockout.threshold", "number", "number of failed logins at which the cloud locks an account"},
-		{"fix", "fixes", "fix", "turn on a fix: delete-in-use, port-order or kubeconfig; repeatable"},
-		{"mode", "mode", "mode", "enforce, or observe to only report what would be held"},
-		{"log-level", "log.level", "level", "debug, info, warn or error"},
-		{"log-format", "log.format", "format", "text or json"},
-		{"access-log", "log.access", "bool", "write one JSON line for each request"},
-	}
+var flagSpecs = []struct{ name, key, argument, usage string }{
+	{"auth-url", "upstream.auth_url", "URL", "the cloud's Keystone URL (default: from OS_CLOUD, else OS_AUTH_URL)"},
+	{"upstream-ca", "upstream.ca_file", "file", "CA file to trust beside the system's (default: from OS_CLOUD, else OS_CACERT)"},
+	{"listen", "listen", "address", "address to serve clients on"},
+	{"admin-listen", "admin_listen", "address", "address for /metrics, /healthz and /readyz, or off"},
+	{"public-url", "public_url", "URL", "the URL that clients reach the proxy by (default: the name that each used)"},
+	{"tls-cert", "tls.cert_file", "file", "certificate file to serve (default: from the built-in CA)"},
+	{"tls-key", "tls.key_file", "file", "private key file for --tls-cert, unless that holds it too"},
+	{"tls-name", "tls.names", "name", "a further DNS name or address for the certificate; repeatable"},
+	{"tls-off", "tls.off", "bool", "serve plain HTTP; only on a loopback listener"},
+	{"state-dir", "state_dir", "folder", "folder for the CA and the guard's records (default: $XDG_STATE_HOME/osproxy)"},
+	{"store", "store", "URL", "redis:// or rediss:// URL of a store that replicas share (default: the state folder)"},
+	{"store-password-file", "store_password_file", "file", "file that holds the store's password"},
+	{"rate", "limits.rate", "rate", "request rate per user: 50/s, 600/m or off"},
+	{"burst", "limits.burst", "number", "number of requests that a user may send at once"},
+	{"max-wait", "limits.max_wait", "time", "longest time to hold a request; 0 answers 429 at once"},
+	{"merge", "limits.merge", "bool", "send reads that are held together as one; --merge=false turns it off"},
+	{"lockout-threshold", "lockout.threshold", "number", "number of failed logins at which the cloud locks an account"},
+	{"fix", "fixes", "fix", "turn on a fix: delete-in-use, port-order or kubeconfig; repeatable"},
+	{"mode", "mode", "mode", "enforce, or observe to only report what would be held"},
+	{"log-level", "log.level", "level", "debug, info, warn or error"},
+	{"log-format", "log.format", "format", "text or json"},
+	{"access-log", "log.access", "bool", "write one JSON line for each request"},
 }
 
 func flagFor(key string) string {
-	for _, spec := range flagSpecs() {
+	for _, spec := range flagSpecs {
 		if spec.key == key {
 			return spec.name
 		}
@@ -47,12 +43,12 @@ func flagFor(key string) string {
 
 // Bind adds --config and the settings' flags to a command.
 func Bind(flags *pflag.FlagSet) *Source {
-	source := &Source{path: flagValue{argument: "file"}, flags: map[string]*flagValue{}}
+	source := &Source{flags: map[string]*flagValue{}}
 	flags.SortFlags = false
-	flags.Var(&source.path, "config", "YAML file of settings; flags and OSPROXY_* variables override it")
+	flags.StringVar(&source.path, "config", "", "YAML `file` of settings; flags and OSPROXY_* variables override it")
 
 	defaults := new(Default()).keys()
-	for _, spec := range flagSpecs() {
+	for _, spec := range flagSpecs {
 		k, _ := find(defaults, spec.key)
 		source.flags[spec.key] = &flagValue{argument: spec.argument, list: k.isList()}
 		flag := flags.VarPF(source.flags[spec.key], spec.name, "", spec.usage)

@@ -52,12 +52,7 @@ func checkBucket(section string, rate Rate, burst int) error {
 	if err := between(burst, 1, maxCount); err != nil {
 		return at(section+".burst", err)
 	}
-	switch {
-	case rate == Rate{}:
-		return nil
-	case !rate.inRange():
-		return faultf(section+".rate", "%d requests in %s is out of range", rate.Count, rate.Window)
-	case float64(burst)/rate.PerSecond() > year.Seconds():
+	if rate != (Rate{}) && float64(burst)/rate.PerSecond() > year.Seconds() {
 		return faultf(section+".burst", "%d requests at %s would take over a year to earn", burst, rate)
 	}
 	return nil

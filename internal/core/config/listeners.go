@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -91,18 +90,19 @@ func adminAddress(text string) (string, error) {
 	return listenAddress(text)
 }
 
-func publicOrigin(text string) (string, error) {
+func optionalRoot(text string) (string, error) {
 	if text == "" {
 		return "", nil
 	}
-	root, err := urls.KeystoneRoot(text)
-	if err != nil {
-		return "", err
-	}
+	return urls.KeystoneRoot(text)
+}
+
+func publicOrigin(text string) (string, error) {
+	root, err := optionalRoot(text)
 	if strings.Count(root, "/") > 2 {
 		return "", fmt.Errorf("%s has a path, but the proxy must be at the root of its host", redact.Quote(text))
 	}
-	return root, nil
+	return root, err
 }
 
 func (c *Config) checkTLS() error {
@@ -122,19 +122,17 @@ func (c *Config) checkTLS() error {
 	return nil
 }
 
-// ErrOwnURL is in the error for an auth URL that names the proxy's own listener.
-var ErrOwnURL = errors.New("is this proxy itself: OS_AUTH_URL is probably the proxy's own export; pass the cloud's URL with --auth-url")
-
-// refuseLoop catches the shell that still holds the exports of an earlier run.
-func (c *Config) refuseLoop() error {
-	u, err := url.Parse(c.Upstream.AuthURL)
-	if err != nil {
-		return errors.New("not a URL")
+// cloudRoot reads an auth URL. It catches the shell that still holds the exports of an earlier run.
+func (c *Config) cloudRoot(authURL string) (string, error) {
+	root, err := optionalRoot(authURL)
+	if err != nil || root == "" {
+		return "", err
 	}
+	u, _ := url.Parse(root) // A root always parses.
 	if u.Scheme+"://"+u.Host == c.PublicURL || c.answers(c.Listen, u) || c.answers(c.AdminListen, u) {
-		return fmt.Errorf("%s %w", redact.Quote(c.Upstream.AuthURL), ErrOwnURL)
+		return "", fmt.Errorf("%s is this proxy itself: OS_AUTH_URL is probably the proxy's own export; pass the cloud's URL with --auth-url", redact.Quote(root))
 	}
-	return nil
+	return root, nil
 }
 
 // answers says whether a listener is what u names. It asks no DNS server.

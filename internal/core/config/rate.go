@@ -33,15 +33,11 @@ func (r *Rate) UnmarshalText(text []byte) error {
 	// The pattern admits only what these two can parse, or leaves a zero.
 	count, _ := strconv.Atoi(parts[1])
 	window, _ := time.ParseDuration(cmp.Or(parts[2], "1") + parts[3] + parts[4] + parts[5])
-	*r = Rate{count, window}
-	if !r.inRange() {
+	if count < 1 || count > maxCount || window < time.Second || window > maxWindow {
 		return fmt.Errorf("%s is out of range: a rate is 1 to %d requests in 1s to 24h, or off", redact.Quote(string(text)), maxCount)
 	}
+	*r = Rate{count, window}
 	return nil
-}
-
-func (r Rate) inRange() bool {
-	return r.Count >= 1 && r.Count <= maxCount && r.Window >= time.Second && r.Window <= maxWindow
 }
 
 // PerSecond is zero for a rate that is off.

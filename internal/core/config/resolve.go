@@ -53,20 +53,13 @@ func (c *Config) resolveUpstream() error {
 		}
 	}
 	return cmp.Or(
-		at("upstream.auth_url", c.resolveAuthURL()),
+		at("upstream.auth_url", normalise(&up.AuthURL, c.cloudRoot)),
 		at("upstream.allow_hosts", normaliseEach(&up.AllowHosts, urls.HostPattern)),
 		at("upstream.interfaces", normaliseEach(&up.Interfaces, interfaceName)),
 		at("upstream.bypass", normaliseEach(&up.Bypass, serviceName)),
 		at("upstream.idle_timeout", between(up.IdleTimeout, time.Millisecond, year)),
 		keyPair("upstream", up.CertFile, up.KeyFile),
 	)
-}
-
-func (c *Config) resolveAuthURL() error {
-	if c.Upstream.AuthURL == "" {
-		return nil
-	}
-	return cmp.Or(normalise(&c.Upstream.AuthURL, urls.KeystoneRoot), c.refuseLoop())
 }
 
 // interfaceName also takes the v2.0 spellings, such as publicURL.

@@ -15,7 +15,7 @@ import (
 // then the flags, each over the one before. It can be loaded again, but not by
 // two goroutines at once.
 type Source struct {
-	path  flagValue
+	path  string
 	flags map[string]*flagValue // by key
 	file  *textfile.Watched[string]
 }
@@ -86,7 +86,7 @@ func (s *Source) load(getenv func(string) string, only []string, resolve func(*d
 }
 
 func (s *Source) readFile(d *draft) (err error) {
-	d.path = textfile.ExpandHome(cmp.Or(s.path.String(), d.getenv("OSPROXY_CONFIG")), d.getenv)
+	d.path = textfile.ExpandHome(cmp.Or(strings.TrimSpace(s.path), d.getenv("OSPROXY_CONFIG")), d.getenv)
 	if s.file == nil {
 		s.file, err = textfile.Watch(func(files []textfile.File) (*string, error) { return &files[0].Text, nil }, d.path)
 	} else {

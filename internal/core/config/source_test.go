@@ -247,7 +247,7 @@ func TestTheManualListsEveryFlag(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, spec := range flagSpecs() {
+	for _, spec := range flagSpecs {
 		if row := "| `--" + spec.name + "` | `" + spec.key + "` |"; !strings.Contains(string(manual), row) {
 			t.Errorf("no row starts with %s", row)
 		}
