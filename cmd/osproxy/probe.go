@@ -26,7 +26,7 @@ with no shell. It finds the port as serve does, and accepts all of serve's flags
 	source := config.Bind(cmd.Flags())
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "config" && flag.Name != "admin-listen" })
 	cmd.RunE = func(*cobra.Command, []string) error {
-		cfg, err := source.LoadListeners(os.Getenv)
+		cfg, err := source.LoadAdminListen(os.Getenv)
 		if err != nil {
 			return err
 		}

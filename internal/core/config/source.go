@@ -31,10 +31,10 @@ func (s *Source) LoadWithoutCloud(getenv func(string) string) (*Config, error) {
 	return s.load(getenv, nil, func(d *draft) error { return d.resolve(getenv) })
 }
 
-// LoadListeners is Load for a command that only needs to find a running proxy.
-// It reads Listen, AdminListen, PublicURL and TLS, and needs no cloud.
-func (s *Source) LoadListeners(getenv func(string) string) (*Config, error) {
-	return s.load(getenv, []string{"listen", "admin_listen", "public_url", "tls"}, (*draft).resolveListeners)
+// LoadAdminListen reads only the key that finds a running proxy's admin port. A
+// health check must not fail for a fault in another, which that proxy has refused to reload.
+func (s *Source) LoadAdminListen(getenv func(string) string) (*Config, error) {
+	return s.load(getenv, []string{"admin_listen"}, (*draft).resolveListeners)
 }
 
 // LoadLenient is Load for a command that works on the guard's records. A fault in

@@ -194,9 +194,9 @@ func TestTheClientsCloudFillsIn(t *testing.T) {
 	}
 }
 
-func TestListenersLoadWithNoCloudAndNoHome(t *testing.T) {
-	source, getenv := input{file: "admin_listen: ':9090'", env: []string{"OS_AUTH_URL=", "HOME="}}.source(t)
-	cfg, err := source.LoadListeners(getenv)
+func TestTheAdminPortIsFoundDespiteOtherFaults(t *testing.T) {
+	source, getenv := input{file: "admin_listen: ':9090'\nlisten: x\ntls: {nmaes: a}", env: []string{"OS_AUTH_URL=", "HOME="}}.source(t)
+	cfg, err := source.LoadAdminListen(getenv)
 	if err != nil || Dialable(cfg.AdminListen) != "127.0.0.1:9090" {
 		t.Errorf("got %+v, %v", cfg, err)
 	}
