@@ -29,7 +29,7 @@ with or without a running proxy: give it the settings that the proxy has.`,
 			return nil
 		},
 	}
-	onStore(cmd, func(cfg *config.Config, records store.Store, args []string) error {
+	cmd.RunE = onStore(config.Bind(cmd.Flags()), func(cfg *config.Config, records store.Store, args []string) error {
 		var cluster string
 		if len(args) == 2 {
 			cluster = args[1]

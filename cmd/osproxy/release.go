@@ -45,7 +45,9 @@ it only once Keystone's own count is zero.`,
 		}
 		return errors.New("usage: osproxy release [--yes], osproxy release ACCOUNT [--reset], or osproxy release --unconfirmed --reset")
 	}
-	source := onStore(cmd, func(cfg *config.Config, records store.Store, args []string) error {
+	source := config.Bind(cmd.Flags())
+	cmd.ValidArgsFunction = completeAccounts(source)
+	releaseInStore := onStore(source, func(cfg *config.Config, records store.Store, args []string) error {
 		if *unconfirmed {
 			dropped, err := auth.ForgetUnconfirmed(cmd.Context(), records)
 			_, _ = fmt.Fprintf(cmd.OutOrStdout(), "names dropped: %d\n", dropped)
@@ -53,11 +55,9 @@ it only once Keystone's own count is zero.`,
 		}
 		return releaseAccount(cmd, cfg, records, args[0], *reset)
 	})
-	cmd.ValidArgsFunction = completeAccounts(source)
-	runOnStore := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 || *unconfirmed {
-			return runOnStore(cmd, args)
+			return releaseInStore(cmd, args)
 		}
 		return release.Run(cmd.Context(), release.Options{
 			Getenv:        os.Getenv,
@@ -105,10 +105,11 @@ func askPassword(account string) (string, error) {
 }
 
 func confirmLockingAttempt(account string) bool {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return false
-	}
-	fmt.Fprintf(os.Stderr, "If this password is wrong, trying it may lock %s. Try it? [y/N] ", account)
+	return term.IsTerminal(int(os.Stdin.Fd())) && confirm("If this password is wrong, trying it may lock "+account+". Try it?")
+}
+
+func confirm(question string) bool {
+	fmt.Fprint(os.Stderr, question, " [y/N] ")
 	line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
 	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(line)))
 }

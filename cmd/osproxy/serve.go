@@ -62,11 +62,12 @@ func serve(ctx context.Context, load func() (*config.Config, error), stdout, std
 	}
 	log.Info("serving", "url", srv.AuthURL(), "cacert", srv.BundleFile(), "admin", srv.AdminURL(),
 		"upstream", cfg.Upstream.AuthURL, "mode", cfg.Mode, "rate", cfg.Limits.Rate.String(), "version", buildVersion())
+	brief := exports.Target{AuthURL: srv.AuthURL(), CAFile: srv.BundleFile()}.Brief()
 	// A stream of JSON lines must hold nothing else.
 	if !cfg.Log.Access {
-		printExports(stdout, srv)
+		_, _ = fmt.Fprint(stdout, brief)
 	} else if cfg.Log.Format != "json" {
-		printExports(stderr, srv)
+		_, _ = fmt.Fprint(stderr, brief)
 	}
 	debug.FreeOSMemory() // what reading the system's roots left behind
 	go srv.Follow(ctx, load, hangups)
@@ -85,8 +86,4 @@ func serve(ctx context.Context, load func() (*config.Config, error), stdout, std
 		log.Warn("shutdown was not clean", "error", err)
 	}
 	return err
-}
-
-func printExports(w io.Writer, srv *server.Server) {
-	_, _ = fmt.Fprint(w, exports.Target{AuthURL: srv.AuthURL(), CAFile: srv.BundleFile()}.Brief())
 }

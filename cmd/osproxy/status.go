@@ -37,7 +37,8 @@ digest, such as #5f3a9c01d2e4. Give it as ACCOUNT to see its own line.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	source := onStore(cmd, func(cfg *config.Config, records store.Store, args []string) error {
+	source := config.Bind(cmd.Flags())
+	cmd.RunE = onStore(source, func(cfg *config.Config, records store.Store, args []string) error {
 		accounts, unread := accountsAtRisk(cmd.Context(), cfg, records, args)
 		if len(accounts) == 0 && unread != nil {
 			return unread
@@ -82,10 +83,9 @@ func notOnRecord(cfg *config.Config, account string) error {
 	return fmt.Errorf("no account %q of %s is on record in %s: osproxy status lists them", account, cfg.Upstream.AuthURL, store.Name(cfg))
 }
 
-// onStore makes a command work on the records that a proxy with the same settings uses.
-func onStore(cmd *cobra.Command, run func(cfg *config.Config, records store.Store, args []string) error) *config.Source {
-	source := config.Bind(cmd.Flags())
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+// onStore returns a command's RunE, which works on the records that a proxy with the same settings uses.
+func onStore(source *config.Source, run func(cfg *config.Config, records store.Store, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
 		cfg, err := loadLenient(cmd, source)
 		if err != nil {
 			return err
@@ -97,7 +97,6 @@ func onStore(cmd *cobra.Command, run func(cfg *config.Config, records store.Stor
 		defer records.Close()
 		return run(cfg, records, args)
 	}
-	return source
 }
 
 // loadLenient gets past a typo that the running proxy has refused to reload.

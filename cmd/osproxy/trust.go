@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -10,7 +9,6 @@ import (
 	"io"
 	"net/url"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,8 +62,8 @@ folder. exec and serve then accept that very certificate, whatever names and dat
 		describeCertificate(cmd.OutOrStdout(), origin, certificate)
 		if *expected != "" {
 			err = checkFingerprint(certificate, *expected)
-		} else if !*yes {
-			err = confirmPin(cmd.InOrStdin(), cmd.ErrOrStderr())
+		} else if !*yes && !confirm("Compare the fingerprint with the one that the cloud's operator gives. Send passwords to its holder?") {
+			err = errors.New("nothing was pinned: answer y, or pass --fingerprint or --yes")
 		}
 		if err != nil {
 			return err
@@ -118,13 +116,4 @@ func checkFingerprint(certificate *x509.Certificate, text string) error {
 		return errors.New("that is not the certificate that --fingerprint names, so nothing was pinned")
 	}
 	return err
-}
-
-func confirmPin(in io.Reader, out io.Writer) error {
-	_, _ = fmt.Fprint(out, "Compare the fingerprint with the one that the cloud's operator gives. Send passwords to its holder? [y/N] ")
-	line, _ := bufio.NewReader(in).ReadString('\n') // no answer is no
-	if answer := strings.ToLower(strings.TrimSpace(line)); answer != "y" && answer != "yes" {
-		return errors.New("nothing was pinned: answer y, or pass --fingerprint or --yes")
-	}
-	return nil
 }
