@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,9 +66,7 @@ func selectClouds(o Options) (*selection, error) {
 // choose fills in files and chosen, even with an error.
 func (s *selection) choose() error {
 	var loadErr, err error
-	getenv, folder := s.command.setting, s.command.workingFolder()
-	if s.files, loadErr = clouds.Load(getenv, folder); loadErr != nil {
-		s.files = clouds.NoFiles(getenv, folder)
+	if s.files, loadErr = clouds.Load(s.command.setting, s.command.workingFolder()); loadErr != nil {
 		s.warn("the clouds in clouds.yaml are not known to the proxy: " + loadErr.Error())
 	}
 	if s.chosen, err = s.files.Current(); err != nil {
@@ -108,15 +104,12 @@ func (s *selection) checkForRewriting(named bool) error {
 		return nil
 	}
 	// The password of another cloud would leak, and count as a failure.
-	if !named && !isProxy(theirs) {
+	if !named && s.config.IsAnotherCloud(theirs) {
 		return fmt.Errorf("the credentials in OS_CLOUD or OS_* are for %q, but the config's cloud is %s: if these are one cloud, confirm it with --auth-url", theirs, ours)
 	}
 	s.aliases = map[string]string{theirs: ours}
 	return nil
 }
-
-// isProxy recognises the exports of another osproxy, which is on this machine with no path.
-func isProxy(root string) bool { return onLoopback(root) && strings.Count(root, "/") == 2 }
 
 func (s *selection) isChosen(keystone string) bool {
 	isKeystone := func(authURL string) bool { return urls.SameKeystone(authURL, keystone) }
@@ -169,27 +162,4 @@ func completeAuthURL(authURL string) string {
 		ending = "/v3"
 	}
 	return root + ending
-}
-
-// onLoopback is true of the hosts that Go never sends to a proxy.
-func onLoopback(root string) bool {
-	u, _ := url.Parse(root)
-	address, _ := netip.ParseAddr(u.Hostname())
-	return u.Hostname() == "localhost" || address.IsLoopback()
-}
-
-// withHost adds a URL's host to the value of NO_PROXY.
-func withHost(noProxy, link string) string {
-	u, _ := url.Parse(link)
-	var hosts []string
-	for host := range strings.SplitSeq(noProxy+","+u.Hostname(), ",") {
-		host = strings.TrimSpace(host)
-		if host == "*" { // which most clients only honour alone
-			return host
-		}
-		if host != "" && !slices.Contains(hosts, host) {
-			hosts = append(hosts, host)
-		}
-	}
-	return strings.Join(hosts, ",")
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
@@ -46,7 +45,7 @@ func TestALenientLoadStopsOnlyForWhatFindsTheRecords(t *testing.T) {
 		}
 	}
 	source, getenv := env("OS_AUTH_URL=https://127.0.0.1:5443/v3").source(t)
-	if _, _, err := source.LoadLenient(getenv); !errors.Is(err, ErrOwnURL) {
+	if _, _, err := source.LoadLenient(getenv); err == nil || !strings.Contains(err.Error(), "is this proxy itself") {
 		t.Errorf("the proxy's own URL: got %v", err)
 	}
 }
@@ -80,6 +79,19 @@ func TestTheCloudsClientCertificateServesThisMachineAlone(t *testing.T) {
 	} {
 		if up := test.in.load(t).Upstream; up.CertFile+up.KeyFile != test.want {
 			t.Errorf("%q: got %q and %q", test.in, up.CertFile, up.KeyFile)
+		}
+	}
+}
+
+func TestAProxysExportsAreNotAnotherCloud(t *testing.T) {
+	cfg := args("--public-url=proxy.test").load(t)
+	for authURL, want := range map[string]bool{
+		"": false, cloudURL + "/v3": false, "https://proxy.test/v3": false,
+		"https://127.0.0.1:5443/v3": false, "https://[::1]:5443/v3": false, "https://localhost:5443/v3": false,
+		"https://other.test/v3": true, "https://localhost/identity/v3": true, "https://localhost.test/v3": true, "ftp://localhost": true,
+	} {
+		if got := cfg.IsAnotherCloud(authURL); got != want {
+			t.Errorf("%q: got %t", authURL, got)
 		}
 	}
 }

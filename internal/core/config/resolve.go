@@ -53,20 +53,13 @@ func (c *Config) resolveUpstream() error {
 		}
 	}
 	return cmp.Or(
-		at("upstream.auth_url", c.resolveAuthURL()),
+		at("upstream.auth_url", normalise(&up.AuthURL, c.cloudRoot)),
 		at("upstream.allow_hosts", normaliseEach(&up.AllowHosts, urls.HostPattern)),
 		at("upstream.interfaces", normaliseEach(&up.Interfaces, interfaceName)),
 		at("upstream.bypass", normaliseEach(&up.Bypass, serviceName)),
 		at("upstream.idle_timeout", between(up.IdleTimeout, time.Millisecond, year)),
 		keyPair("upstream", up.CertFile, up.KeyFile),
 	)
-}
-
-func (c *Config) resolveAuthURL() error {
-	if c.Upstream.AuthURL == "" {
-		return nil
-	}
-	return cmp.Or(normalise(&c.Upstream.AuthURL, urls.KeystoneRoot), c.refuseLoop())
 }
 
 // interfaceName also takes the v2.0 spellings, such as publicURL.
@@ -114,15 +107,8 @@ func (c *Config) resolvePaths(getenv func(string) string) error {
 // anchorPaths makes relative paths start at dir.
 func (c *Config) anchorPaths(dir string, getenv func(string) string) {
 	for _, k := range c.keys() {
-		isPath := strings.HasSuffix(k.name, "_file") || strings.HasSuffix(k.name, "_dir")
-		// Terraform's users put PEM text where a file's name would be.
-		if !isPath || k.field.IsZero() || strings.Contains(k.field.String(), "-----BEGIN") {
-			continue
+		if strings.HasSuffix(k.name, "_file") || strings.HasSuffix(k.name, "_dir") {
+			k.field.SetString(textfile.Locate(k.field.String(), dir, getenv))
 		}
-		path := textfile.ExpandHome(k.field.String(), getenv)
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		k.field.SetString(path)
 	}
 }
