@@ -21,13 +21,14 @@ import (
 // Argon2id at the lightest in memory of OWASP's settings. They are part of the record format.
 const (
 	argonPasses = 5
+	argonKiB    = 7 << 10
 	argonBytes  = 16
 
 	maxHashesAtOnce = 2
 )
 
-// argonKiB is a variable so that tests can hash cheaply.
-var argonKiB uint32 = 7 << 10
+// idKey is a variable so that tests can choose what a hash costs.
+var idKey = argon2.IDKey
 
 // digest stands for secrets within this process.
 type digest [sha256.Size]byte
@@ -83,7 +84,7 @@ func (h *hasher) hash(ctx context.Context, from hashQueue, key, password string)
 	}
 	return h.known.Get(ctx, id, otter.LoaderFunc[digest, lockout.Hash](func(context.Context, digest) (lockout.Hash, error) {
 		salt := []byte("osproxy\x00" + h.cloud + "\x00" + key)
-		hash := argon2.IDKey([]byte(password), salt, argonPasses, argonKiB, 1, argonBytes)
+		hash := idKey([]byte(password), salt, argonPasses, argonKiB, 1, argonBytes)
 		return lockout.Hash(base64.RawStdEncoding.EncodeToString(hash)), nil
 	}))
 }

@@ -6,13 +6,24 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
+
+	"golang.org/x/crypto/argon2"
 )
 
 // HashCheaply lasts until the test ends.
-func HashCheaply(t *testing.T) {
-	released := argonKiB
-	argonKiB = 8
-	t.Cleanup(func() { argonKiB = released })
+func HashCheaply(t *testing.T) { HashTakes(t, 0) }
+
+// HashTakes makes each hash take time on the clock instead of the processor, until the test ends. It counts them.
+func HashTakes(t *testing.T, each time.Duration) *atomic.Int32 {
+	released, hashes := idKey, new(atomic.Int32)
+	idKey = func(password, salt []byte, passes, _ uint32, threads uint8, length uint32) []byte {
+		hashes.Add(1)
+		time.Sleep(each)
+		return argon2.IDKey(password, salt, passes, 8, threads, length)
+	}
+	t.Cleanup(func() { idKey = released })
+	return hashes
 }
 
 func TestAFloodOfMadeUpNamesIsOnlyAFewHashesAhead(t *testing.T) {

@@ -40,6 +40,7 @@ type flakyStore struct {
 	slow   bool
 	ahead  time.Duration // of the clock
 	marker []byte
+	writes int // of accounts
 }
 
 func (s *flakyStore) change(do func()) {
@@ -68,6 +69,9 @@ func (s *flakyStore) Update(_ context.Context, table, key string, change store.C
 	}
 	if value != nil && err == nil {
 		s.records[key] = value
+		if !bytes.Equal(value, old) {
+			s.writes++
+		}
 		if s.slow && !bytes.Equal(value, old) {
 			return context.DeadlineExceeded
 		}
