@@ -118,9 +118,9 @@ func ForgetUnconfirmed(ctx context.Context, st store.Store) (int, error) {
 		return updateMarker(ctx, st, func(m *marker, now time.Time) { m.Version, m.Purged = max(m.Version, recordVersion), now })
 	}
 	_ = notePurge() // a full disk may have room only afterwards
-	dropped, err := st.Prune(ctx, accountsTable, func(encoded []byte, _ time.Time) bool {
+	dropped, err := st.Scan(ctx, accountsTable, func(encoded []byte, _ time.Time) (bool, error) {
 		r, err := decodeRecord(encoded)
-		return err == nil && !r.Confirmed()
+		return err == nil && !r.Confirmed(), nil // one that cannot be read is kept
 	})
 	if err != nil {
 		return dropped, err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -79,27 +78,23 @@ func (s *flakyStore) Update(_ context.Context, table, key string, change store.C
 	return err
 }
 
-func (s *flakyStore) Prune(_ context.Context, _ string, drop func([]byte, time.Time) bool) (dropped int, _ error) {
-	s.change(func() {
-		dropped = len(s.records)
-		maps.DeleteFunc(s.records, func(_ string, value []byte) bool { return drop(value, time.Now()) })
-		dropped -= len(s.records)
-	})
-	return dropped, nil
-}
-
 func (s *flakyStore) Delete(_ context.Context, _, key string) error {
 	s.change(func() { delete(s.records, key) })
 	return nil
 }
 
-func (s *flakyStore) Each(_ context.Context, _ string, visit func([]byte, time.Time) error) (err error) {
-	var records map[string][]byte
-	s.change(func() { records = maps.Clone(s.records) })
-	for _, value := range records {
-		err = errors.Join(err, visit(value, time.Now()))
-	}
-	return err
+func (s *flakyStore) Scan(_ context.Context, _ string, visit store.Visit) (dropped int, err error) {
+	s.change(func() {
+		for key, value := range s.records {
+			drop, failure := visit(value, time.Now())
+			err = errors.Join(err, failure)
+			if drop {
+				delete(s.records, key)
+				dropped++
+			}
+		}
+	})
+	return dropped, err
 }
 
 func (s *flakyStore) Health(context.Context) (health store.Health, err error) {

@@ -19,13 +19,13 @@ var ErrUnusedStore = errors.New("no proxy has used this store for this cloud")
 func Status(ctx context.Context, st store.Store, p lockout.Policy) ([]lockout.Account, error) {
 	var accounts []lockout.Account
 	used := false
-	err := st.Each(ctx, accountsTable, func(encoded []byte, now time.Time) error {
+	_, err := st.Scan(ctx, accountsTable, func(encoded []byte, now time.Time) (bool, error) {
 		used = true
 		r, err := decodeRecord(encoded)
 		if err == nil {
 			accounts = append(accounts, p.Accounts(r, now)...)
 		}
-		return err
+		return false, err
 	})
 	if err == nil && !used {
 		err = updateMarker(ctx, st, func(m *marker, _ time.Time) { used = m.Version > 0 })

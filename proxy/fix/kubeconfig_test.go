@@ -61,10 +61,11 @@ func (h home) read(t *testing.T) string {
 
 func (h home) records(t *testing.T) (values []string) {
 	t.Helper()
-	must(t, h.store.Each(t.Context(), "kubeconfigs", func(value []byte, _ time.Time) error {
+	_, err := h.store.Scan(t.Context(), "kubeconfigs", func(value []byte, _ time.Time) (bool, error) {
 		values = append(values, string(value))
-		return nil
-	}))
+		return false, nil
+	})
+	must(t, err)
 	return values
 }
 

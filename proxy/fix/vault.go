@@ -94,13 +94,13 @@ func ForgetKubeconfigs(ctx context.Context, st store.Store, cluster string) (int
 
 func drop(ctx context.Context, st store.Store, match func(record, time.Time) bool) (int, error) {
 	var damage error
-	dropped, err := st.Prune(ctx, table, func(value []byte, now time.Time) bool {
+	dropped, err := st.Scan(ctx, table, func(value []byte, now time.Time) (bool, error) {
 		var r record
 		if json.Unmarshal(value, &r) != nil || r.Name == "" {
 			damage = fmt.Errorf("the store's table %q holds a damaged record, which was left there", table)
-			return false
+			return false, nil
 		}
-		return match(r, now)
+		return match(r, now), nil
 	})
 	return dropped, errors.Join(err, damage)
 }

@@ -14,6 +14,8 @@ import (
 //go:embed buckets.lua
 var luaBuckets string
 
+var bucketsScript = valkey.NewLuaScript(luaNow + luaBuckets)
+
 const (
 	// bucketTimeout is how long a request waits for the server.
 	bucketTimeout = 100 * time.Millisecond
@@ -29,15 +31,13 @@ var errResting = errors.New("the store has just failed")
 type buckets struct {
 	server   *server
 	prefix   string
-	script   *valkey.Lua
 	timeout  time.Duration
 	leases   leases
 	failedAt atomic.Pointer[time.Time]
 }
 
 func newBuckets(server *server, prefix string) *buckets {
-	return &buckets{server: server, prefix: prefix, script: valkey.NewLuaScript(luaNow + luaBuckets), timeout: bucketTimeout,
-		leases: leases{byKey: map[string]lease{}}}
+	return &buckets{server: server, prefix: prefix, timeout: bucketTimeout, leases: leases{byKey: map[string]lease{}}}
 }
 
 func (b *buckets) Reserve(ctx context.Context, charges []Charge, maxWait time.Duration) (time.Duration, int, error) {
@@ -77,7 +77,7 @@ func (b *buckets) call(ctx context.Context, charges []Charge, wanted []int, maxW
 	}
 	ctx, cancel := withRunningTimeout(context.WithoutCancel(ctx), b.timeout)
 	defer cancel()
-	reply, err := b.server.eval(ctx, b.script, keys, args...).AsIntSlice()
+	reply, err := b.server.eval(ctx, bucketsScript, keys, args...).AsIntSlice()
 	if err == nil && len(reply) != 2 && len(reply) != 2+len(charges) {
 		err = named(b.server.name, errOddReply)
 	}

@@ -81,12 +81,12 @@ func wantRecord(t *testing.T, s Store, table, key, want string) {
 }
 
 func list(t *testing.T, s Store, table string) (values []string, err error) {
-	err = s.Each(t.Context(), table, func(value []byte, now time.Time) error {
+	_, err = s.Scan(t.Context(), table, func(value []byte, now time.Time) (bool, error) {
 		if time.Since(now).Abs() > time.Minute {
 			t.Errorf("the clock says %v", now)
 		}
 		values = append(values, string(value))
-		return nil
+		return false, nil
 	})
 	slices.Sort(values)
 	return values, err
@@ -165,9 +165,10 @@ func testEachAndDelete(t *testing.T, open opener) {
 	if values, err := list(t, s, "accounts"); err != nil || !slices.Equal(values, []string{"a", "c"}) {
 		t.Fatalf("got %q, %v", values, err)
 	}
-	must(t, s.Each(t.Context(), "accounts", func(value []byte, _ time.Time) error {
-		return s.Delete(t.Context(), "accounts", string(value))
-	}))
+	_, err := s.Scan(t.Context(), "accounts", func(value []byte, _ time.Time) (bool, error) {
+		return false, s.Delete(t.Context(), "accounts", string(value))
+	})
+	must(t, err)
 	wantRecord(t, s, "accounts", "a", missing)
 	wantRecord(t, s, "accounts", "c", missing)
 }
@@ -179,7 +180,7 @@ func testPrune(t *testing.T, open opener) {
 		must(t, s.Update(t.Context(), "origins", key, set(key)))
 	}
 	for _, want := range []int{2, 0} {
-		dropped, err := s.Prune(t.Context(), "accounts", func(value []byte, _ time.Time) bool { return string(value) != "b" })
+		dropped, err := s.Scan(t.Context(), "accounts", func(value []byte, _ time.Time) (bool, error) { return string(value) != "b", nil })
 		if dropped != want || err != nil {
 			t.Fatalf("dropped %d, %v; want %d", dropped, err, want)
 		}
@@ -187,6 +188,14 @@ func testPrune(t *testing.T, open opener) {
 	wantRecord(t, s, "accounts", "a", missing)
 	wantRecord(t, s, "accounts", "b", "b")
 	wantRecord(t, s, "origins", "a", "a")
+
+	dropped, err := s.Scan(t.Context(), "accounts", func([]byte, time.Time) (bool, error) {
+		return true, s.Update(t.Context(), "accounts", "b", set("changed meanwhile"))
+	})
+	if dropped != 0 || err != nil {
+		t.Fatalf("dropped %d, %v; want none", dropped, err)
+	}
+	wantRecord(t, s, "accounts", "b", "changed meanwhile")
 }
 
 func testErrorsAreNamed(t *testing.T, open opener) {
@@ -196,7 +205,7 @@ func testErrorsAreNamed(t *testing.T, open opener) {
 	}
 	changeErr := s.Update(t.Context(), "accounts", "a", func([]byte, time.Time) ([]byte, error) { return nil, cause })
 	wantError(t, changeErr, digest("a"))
-	visitErr := s.Each(t.Context(), "accounts", func([]byte, time.Time) error { return cause })
+	_, visitErr := s.Scan(t.Context(), "accounts", func([]byte, time.Time) (bool, error) { return false, cause })
 	wantError(t, visitErr, digest("a"), digest("b"))
 	if !errors.Is(changeErr, cause) || !errors.Is(visitErr, cause) {
 		t.Errorf("the cause is not wrapped in %v or %v", changeErr, visitErr)

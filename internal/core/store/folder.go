@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -130,36 +131,8 @@ func (f *folder) Delete(ctx context.Context, table, key string) error {
 	return err
 }
 
-func (f *folder) Each(ctx context.Context, table string, visit func([]byte, time.Time) error) error {
-	return f.walk(ctx, table, func(path string) error {
-		value, err := readRecord(path)
-		if err != nil {
-			return err
-		}
-		return named(path, visit(value, time.Now()))
-	})
-}
-
-// Prune does not wait for the disk: a power cut may bring a record back.
-func (f *folder) Prune(ctx context.Context, table string, drop func([]byte, time.Time) bool) (dropped int, err error) {
-	err = f.walk(ctx, table, func(path string) error {
-		return withShardLock(ctx, path, func() error {
-			value, err := readRecord(path)
-			if err != nil || !drop(value, time.Now()) {
-				return err
-			}
-			if err := os.Remove(path); err != nil {
-				return err
-			}
-			dropped++
-			return nil
-		})
-	})
-	return dropped, err
-}
-
-// walk goes on after a failure. A record that was deleted since the listing is none.
-func (f *folder) walk(ctx context.Context, table string, visit func(path string) error) error {
+// Scan does not wait for the disk either. A record that was deleted since the listing is none.
+func (f *folder) Scan(ctx context.Context, table string, visit Visit) (dropped int, err error) {
 	failures := []error{f.checkPresent()}
 	for index := range shards {
 		shard := filepath.Join(f.dir, table, shardName(index))
@@ -167,14 +140,37 @@ func (f *folder) walk(ctx context.Context, table string, visit func(path string)
 		failures = append(failures, err)
 		for _, name := range names {
 			if ctx.Err() != nil {
-				return ctx.Err()
+				return dropped, ctx.Err()
 			}
-			if err := visit(filepath.Join(shard, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			removed, err := visitFile(ctx, filepath.Join(shard, name), visit)
+			if removed {
+				dropped++
+			}
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				failures = append(failures, err)
 			}
 		}
 	}
-	return errors.Join(failures...)
+	return dropped, errors.Join(failures...)
+}
+
+func visitFile(ctx context.Context, path string, visit Visit) (removed bool, err error) {
+	seen, err := readRecord(path)
+	if err != nil {
+		return false, err
+	}
+	if drop, err := visit(seen, time.Now()); !drop || err != nil {
+		return false, named(path, err)
+	}
+	err = withShardLock(ctx, path, func() error {
+		current, err := readRecord(path)
+		if err == nil && bytes.Equal(current, seen) {
+			err = os.Remove(path)
+			removed = err == nil
+		}
+		return err
+	})
+	return removed, err
 }
 
 // Health writes one byte, which shows a full disk too, and removes it before it reaches the disk.

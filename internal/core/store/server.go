@@ -26,6 +26,8 @@ var (
 	errOddReply = errors.New("the reply is not what Valkey or Redis would send")
 )
 
+var pingScript = valkey.NewLuaScript("return 1")
+
 // server is Valkey or Redis. Its client is made on first use, and then reconnects by itself.
 type server struct {
 	name    string // for errors: no credentials
@@ -46,25 +48,15 @@ func newServer(cfg *config.Config) (*server, error) {
 	return &server{name: "store " + options.Value().InitAddress[0], options: options}, nil
 }
 
-// command is one round trip.
-type command func(context.Context, valkey.Client) valkey.ValkeyResult
-
-// eval runs a script.
+// eval sends a script once. After an error, nobody knows whether it ran.
 func (s *server) eval(ctx context.Context, script *valkey.Lua, keys []string, args ...string) valkey.ValkeyResult {
-	return s.do(ctx, func(ctx context.Context, client valkey.Client) valkey.ValkeyResult {
-		return script.Exec(ctx, client, keys, args)
-	})
-}
-
-// do sends a command once. After an error, nobody knows whether it ran.
-func (s *server) do(ctx context.Context, send command) valkey.ValkeyResult {
 	if s.silent.Load() {
 		return s.failure(errSilent)
 	}
 	// The library ignores a context while it dials or its queue is full.
 	answer := make(chan valkey.ValkeyResult, 1)
 	go func() {
-		result := s.run(ctx, send)
+		result := s.run(ctx, script, keys, args)
 		answer <- result
 		if err := result.Error(); err != nil {
 			s.repair(err)
@@ -82,7 +74,7 @@ func (s *server) do(ctx context.Context, send command) valkey.ValkeyResult {
 }
 
 // run outlasts a caller who gives up, as the library would close the connection that others share.
-func (s *server) run(caller context.Context, send command) valkey.ValkeyResult {
+func (s *server) run(caller context.Context, script *valkey.Lua, keys, args []string) valkey.ValkeyResult {
 	client, err := s.connect()
 	if err != nil {
 		return valkey.NewErrorResult(err)
@@ -92,7 +84,7 @@ func (s *server) run(caller context.Context, send command) valkey.ValkeyResult {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
 	defer cancel()
-	return send(ctx, client)
+	return script.Exec(ctx, client, keys, args)
 }
 
 // repair does what the library does not after an error: it follows a changed password
@@ -106,13 +98,9 @@ func (s *server) repair(err error) {
 		return
 	}
 	for isTimeout(err) {
-		err = s.run(context.Background(), ping).Error()
+		err = s.run(context.Background(), pingScript, nil, nil).Error()
 	}
 	s.silent.Store(false)
-}
-
-func ping(ctx context.Context, client valkey.Client) valkey.ValkeyResult {
-	return client.Do(ctx, client.B().Ping().Build())
 }
 
 func isTimeout(err error) bool {

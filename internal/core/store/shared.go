@@ -31,37 +31,40 @@ else
 end
 `
 
-// luaRead returns the time, and the record if there is one.
-const luaRead = luaNow + `
-return {string.format('%.0f', now), redis.call('HGET', KEYS[2], ARGV[1]) or nil}`
+// readScript returns the time, and the record if there is one.
+var readScript = valkey.NewLuaScript(luaNow + `
+return {string.format('%.0f', now), redis.call('HGET', KEYS[2], ARGV[1]) or nil}`)
 
-// luaSwap writes a record, or deletes it for an empty value, if it still is as it was read.
-const luaSwap = `
+// swapScript writes a record, or deletes it for an empty value, if it still is as it was read.
+var swapScript = valkey.NewLuaScript(`
 local name, old, new, capacity = unpack(ARGV)
 local current = redis.call('HGET', KEYS[1], name)
 if (current or '') ~= old then return 'conflict' end
 if not current and redis.call('HLEN', KEYS[1]) >= tonumber(capacity) then return 'full' end
 if new == '' then redis.call('HDEL', KEYS[1], name) else redis.call('HSET', KEYS[1], name, new) end
-return 'written'`
+return 'written'`)
 
-// luaList returns the time, then a shard's names and records in turn.
-const luaList = luaNow + `
+var deleteScript = valkey.NewLuaScript(`return redis.call('HDEL', KEYS[1], ARGV[1])`)
+
+// listScript returns the time, then a shard's names and records in turn.
+var listScript = valkey.NewLuaScript(luaNow + `
 local reply = redis.call('HGETALL', KEYS[2])
 table.insert(reply, 1, string.format('%.0f', now))
-return reply`
+return reply`)
 
 //go:embed health.lua
 var luaHealth string
 
+var healthScript = valkey.NewLuaScript(luaNow + luaHealth)
+
 // shared keeps each shard in a hash on Valkey or Redis. All records have one
 // hash tag, so on a Cluster they live and die with the key that Health watches.
 type shared struct {
-	server                   *server
-	buckets                  *buckets
-	prefix                   string
-	capacity                 int // records in a shard
-	read, swap, list, health *valkey.Lua
-	dialsAtHealth            atomic.Int64
+	server        *server
+	buckets       *buckets
+	prefix        string
+	capacity      int // records in a shard
+	dialsAtHealth atomic.Int64
 }
 
 func openShared(cfg *config.Config) (Store, error) {
@@ -75,10 +78,6 @@ func openShared(cfg *config.Config) (Store, error) {
 		buckets:  newBuckets(server, prefix+":{buckets}:"),
 		prefix:   prefix + ":{records}:",
 		capacity: shardRecords,
-		read:     valkey.NewLuaScript(luaRead),
-		swap:     valkey.NewLuaScript(luaSwap),
-		list:     valkey.NewLuaScript(luaList),
-		health:   valkey.NewLuaScript(luaNow + luaHealth),
 	}, nil
 }
 
@@ -99,7 +98,7 @@ func (s *shared) Update(ctx context.Context, table, key string, change Change) e
 
 // try is not done if another writer got in between its read and its write.
 func (s *shared) try(ctx context.Context, hash, name string, change Change) (done bool, err error) {
-	now, found, err := s.fetch(ctx, s.read, hash, name)
+	now, found, err := s.fetch(ctx, readScript, hash, name)
 	if err != nil {
 		return false, err
 	}
@@ -115,7 +114,7 @@ func (s *shared) try(ctx context.Context, hash, name string, change Change) (don
 }
 
 func (s *shared) replace(ctx context.Context, hash, name, old, next string) (done bool, err error) {
-	outcome, err := s.server.eval(ctx, s.swap, []string{hash}, name, old, next, strconv.Itoa(s.capacity)).ToString()
+	outcome, err := s.server.eval(ctx, swapScript, []string{hash}, name, old, next, strconv.Itoa(s.capacity)).ToString()
 	if outcome == "full" {
 		err = ErrFull
 	}
@@ -134,51 +133,37 @@ func (s *shared) fetch(ctx context.Context, script *valkey.Lua, hash string, arg
 
 func (s *shared) Delete(ctx context.Context, table, key string) error {
 	shard, name := locate(key)
-	return s.server.do(ctx, func(ctx context.Context, client valkey.Client) valkey.ValkeyResult {
-		return client.Do(ctx, client.B().Hdel().Key(s.hash(table, shard)).Field(name).Build())
-	}).Error()
+	return s.server.eval(ctx, deleteScript, []string{s.hash(table, shard)}, name).Error()
 }
 
-func (s *shared) Each(ctx context.Context, table string, visit func([]byte, time.Time) error) error {
-	return s.walk(ctx, table, func(_, _, value string, now time.Time) error { return visit([]byte(value), now) })
-}
-
-func (s *shared) Prune(ctx context.Context, table string, drop func([]byte, time.Time) bool) (dropped int, err error) {
-	err = s.walk(ctx, table, func(hash, name, value string, now time.Time) error {
-		if !drop([]byte(value), now) {
-			return nil
-		}
-		done, err := s.replace(ctx, hash, name, value, "")
-		if done {
-			dropped++
-		}
-		return err
-	})
-	return dropped, err
-}
-
-// walk goes on after a failure of visit.
-func (s *shared) walk(ctx context.Context, table string, visit func(hash, name, value string, now time.Time) error) error {
+func (s *shared) Scan(ctx context.Context, table string, visit Visit) (dropped int, err error) {
 	var failures []error
 	for index := range shards {
 		hash := s.hash(table, shardName(index))
-		now, pairs, err := s.fetch(ctx, s.list, hash)
+		now, pairs, err := s.fetch(ctx, listScript, hash)
 		if err != nil {
-			return errors.Join(append(failures, named(hash, err))...)
+			return dropped, errors.Join(append(failures, named(hash, err))...)
 		}
 		for ; len(pairs) >= 2; pairs = pairs[2:] {
-			if err := visit(hash, pairs[0], pairs[1], now); err != nil {
-				failures = append(failures, named(hash+" "+pairs[0], err))
+			name, value := pairs[0], pairs[1]
+			drop, err := visit([]byte(value), now)
+			if drop && err == nil {
+				drop, err = s.replace(ctx, hash, name, value, "")
+			}
+			if err != nil {
+				failures = append(failures, named(hash+" "+name, err))
+			} else if drop {
+				dropped++
 			}
 		}
 	}
-	return errors.Join(failures...)
+	return dropped, errors.Join(failures...)
 }
 
 func (s *shared) Health(ctx context.Context) (Health, error) { return s.checkHealth(ctx, false) }
 
 func (s *shared) checkHealth(ctx context.Context, refound bool) (Health, error) {
-	reply, err := s.server.eval(ctx, s.health, []string{s.prefix + clockKey, s.prefix + "founded"}, strconv.FormatBool(refound)).AsIntSlice()
+	reply, err := s.server.eval(ctx, healthScript, []string{s.prefix + clockKey, s.prefix + "founded"}, strconv.FormatBool(refound)).AsIntSlice()
 	if err != nil || len(reply) != 4 {
 		return Health{}, cmp.Or(err, errOddReply)
 	}

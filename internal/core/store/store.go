@@ -16,16 +16,17 @@ var ErrFull = errors.New("the store is full")
 // Returning nil or the same bytes writes nothing. It may be called more than once.
 type Change func(old []byte, now time.Time) ([]byte, error)
 
+// Visit is shown a record, with the store's clock, and says whether to delete it.
+type Visit func(value []byte, now time.Time) (drop bool, err error)
+
 // Store holds the records of one cloud. Tables are fixed lower-case words; keys are any text.
 type Store interface {
 	// Update applies change atomically, and durably before it returns.
 	Update(ctx context.Context, table, key string, change Change) error
 	// Delete removes a record, if it exists.
 	Delete(ctx context.Context, table, key string) error
-	// Each visits every record of a table, with the store's clock.
-	Each(ctx context.Context, table string, visit func(value []byte, now time.Time) error) error
-	// Prune deletes the records of a table for which drop is true, unless they change meanwhile.
-	Prune(ctx context.Context, table string, drop func(value []byte, now time.Time) bool) (dropped int, err error)
+	// Scan visits every record of a table, and goes on after one that fails. A record that changes meanwhile is not dropped.
+	Scan(ctx context.Context, table string, visit Visit) (dropped int, err error)
 	// Health checks the store, and says when it last began empty. Founded is
 	// the zero time for a store that cannot lose its data.
 	Health(ctx context.Context) (Health, error)
