@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/osproxy/osproxy/auth/keystone"
@@ -67,15 +68,14 @@ func refusal(l *Login, ruled ruling) error {
 	return failed("this password was not tried for %q, since the store that keeps accounts from being locked %s.", account, cause).After(5 * time.Second)
 }
 
+var plainWord = regexp.MustCompile(`^[a-zA-Z0-9@._][a-zA-Z0-9@._-]*$`)
+
 // shellWord is a name as it can safely be pasted into a shell.
 func shellWord(name string) string {
-	for i, c := range name {
-		plain := c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '@' || c == '.' || c == '_' || c == '-' && i > 0
-		if !plain {
-			return "ACCOUNT"
-		}
+	if plainWord.MatchString(name) {
+		return name
 	}
-	return name
+	return "ACCOUNT"
 }
 
 func errQueued(l *Login) error {

@@ -7,10 +7,9 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
-	"github.com/osproxy/osproxy/internal/core/cache"
-
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/core/backoff"
+	"github.com/osproxy/osproxy/internal/core/cache"
 	"github.com/osproxy/osproxy/metrics"
 )
 

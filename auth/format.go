@@ -55,10 +55,17 @@ func revise(key string, old []byte, now time.Time, change func(*lockout.Record))
 	return encoded, stamp, err
 }
 
+// updateRecord changes a key's record in the store alone. A running guard uses records.
+func updateRecord(ctx context.Context, st store.Store, key string, change func(*lockout.Record, time.Time)) error {
+	return st.Update(ctx, accountsTable, keystone.Place(key), func(old []byte, now time.Time) ([]byte, error) {
+		encoded, _, err := revise(key, old, now.UTC(), func(r *lockout.Record) { change(r, now.UTC()) })
+		return encoded, err
+	})
+}
+
 // moveToPlace finds a record that the first release stored under its key, where that is not its place.
 func moveToPlace(ctx context.Context, st store.Store, key string) error {
-	place := keystone.Place(key)
-	if place == key {
+	if keystone.Place(key) == key {
 		return nil
 	}
 	var found *lockout.Record
@@ -71,11 +78,7 @@ func moveToPlace(ctx context.Context, st store.Store, key string) error {
 	if err != nil || found == nil {
 		return err
 	}
-	err = st.Update(ctx, accountsTable, place, func(old []byte, now time.Time) ([]byte, error) {
-		encoded, _, err := revise(key, old, now.UTC(), func(r *lockout.Record) { r.Absorb(found) })
-		return encoded, err
-	})
-	if err != nil {
+	if err := updateRecord(ctx, st, key, func(r *lockout.Record, _ time.Time) { r.Absorb(found) }); err != nil {
 		return err
 	}
 	return st.Delete(ctx, accountsTable, key)

@@ -14,11 +14,10 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
-	"github.com/osproxy/osproxy/internal/core/cache"
-
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
 	"github.com/osproxy/osproxy/internal/core/apierror"
+	"github.com/osproxy/osproxy/internal/core/cache"
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/store"
 	"github.com/osproxy/osproxy/metrics"
@@ -26,6 +25,10 @@ import (
 
 // maxRemembered bounds each of the guard's caches.
 const maxRemembered = 20_000
+
+func newCache[K comparable, V any]() cache.Cache[K, V] {
+	return cache.New(&otter.Options[K, V]{MaximumSize: maxRemembered})
+}
 
 // Guard stands between logins and one Keystone. It carries out what lockout.Policy decides.
 type Guard struct {
@@ -65,11 +68,11 @@ func NewGuard(cfg *config.Config, st store.Store, m *metrics.Metrics, log *slog.
 		metrics:   m,
 		records:   newRecords(st, log),
 		hasher:    newHasher(cfg.Upstream.AuthURL),
-		witnesses: newWitnesses(),
-		probes:    newProbes(),
+		witnesses: &witnesses{byCredential: newCache[digest, *witness](), latest: newCache[string, *witness]()},
+		probes:    &probes{lastLoss: newCache[string, time.Time]()},
 		failures:  newFailures(),
 		audit:     newAudit(log),
-		regulars:  cache.New(&otter.Options[regular, keystone.Entity]{MaximumSize: maxRemembered}),
+		regulars:  newCache[regular, keystone.Entity](),
 	}
 	g.Configure(cfg)
 	return g

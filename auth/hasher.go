@@ -9,13 +9,11 @@ import (
 	"fmt"
 
 	"github.com/maypok86/otter/v2"
-
 	"golang.org/x/crypto/argon2"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/osproxy/osproxy/internal/core/cache"
-
 	"github.com/osproxy/osproxy/auth/lockout"
+	"github.com/osproxy/osproxy/internal/core/cache"
 )
 
 // Argon2id at the lightest in memory of OWASP's settings. They are part of the record format.
@@ -54,8 +52,8 @@ func newHasher(cloud string) *hasher {
 	return &hasher{
 		cloud:  cloud,
 		secret: []byte(rand.Text()),
-		known:  cache.New(&otter.Options[digest, lockout.Hash]{MaximumSize: maxRemembered}),
-		queues: cache.New(&otter.Options[hashQueue, *semaphore.Weighted]{MaximumSize: maxRemembered}),
+		known:  newCache[digest, lockout.Hash](),
+		queues: newCache[hashQueue, *semaphore.Weighted](),
 		slots:  semaphore.NewWeighted(maxHashesAtOnce),
 	}
 }

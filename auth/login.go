@@ -22,7 +22,7 @@ type Login struct {
 
 // ReadLogin reads a request as Keystone would. With an error it returns a Login that names nobody.
 func ReadLogin(call keystone.Call, query string, header http.Header, body []byte) (*Login, error) {
-	login := &Login{Release: releaseOf(header.Get(ReleaseHeader))}
+	login := &Login{Release: releases[header.Get(ReleaseHeader)]}
 	hello := header.Get(ReleaseHeader) == ReleaseHello
 	header.Del(ReleaseHeader)
 	if hello {

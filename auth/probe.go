@@ -4,14 +4,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"golang.org/x/sync/singleflight"
-
-	"github.com/osproxy/osproxy/internal/core/cache"
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
+	"github.com/osproxy/osproxy/internal/core/cache"
 )
 
 // probes knows which domains have lately lost an answer. Each has its own
@@ -19,10 +16,6 @@ import (
 type probes struct {
 	lastLoss cache.Cache[string, time.Time]
 	running  singleflight.Group
-}
-
-func newProbes() *probes {
-	return &probes{lastLoss: cache.New(&otter.Options[string, time.Time]{MaximumSize: maxRemembered})}
 }
 
 // orDefault stands in for the domain of an id that has not been linked.

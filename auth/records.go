@@ -11,13 +11,11 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
-
 	"golang.org/x/time/rate"
-
-	"github.com/osproxy/osproxy/internal/core/cache"
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
+	"github.com/osproxy/osproxy/internal/core/cache"
 	"github.com/osproxy/osproxy/internal/core/store"
 )
 
@@ -53,6 +51,7 @@ type records struct {
 type remembered struct {
 	encoded        []byte
 	stamp, savedAt time.Time
+	confirmed      bool // so no purge drops it
 	// offline is the record with the changes that the store has missed.
 	offline []byte
 }
@@ -140,26 +139,14 @@ func (rs *records) save(ctx context.Context, key string, change edit) error {
 		return err
 	}
 	place := keystone.Place(key)
-	err := rs.update(ctx, place, change, false)
-	if !errors.Is(err, errMayBePurged) {
-		return err
-	}
-	if err := rs.forgetIfPurged(ctx, place); err != nil {
-		return err
-	}
-	return rs.update(ctx, place, change, true)
-}
+	rs.forgetIfPurged(ctx, place)
 
-func (rs *records) update(ctx context.Context, place string, change edit, purgeChecked bool) error {
 	var known, saved remembered
 	var notes []*note
 	err := rs.store.Update(ctx, accountsTable, place, func(old []byte, now time.Time) (_ []byte, err error) {
 		now = now.UTC()
 		known, _ = rs.memory.GetIfPresent(place)
 		notes = rs.notesFor(place)
-		if !purgeChecked && known.mayBePurged(old) {
-			return nil, errMayBePurged
-		}
 		saved.savedAt = now
 		saved.encoded, saved.stamp, err = revise(place, old, now, func(r *lockout.Record) {
 			known.restore(r, old, now)
@@ -167,6 +154,7 @@ func (rs *records) update(ctx context.Context, place string, change edit, purgeC
 				(*missed)(r, now)
 			}
 			change(r, now, false)
+			saved.confirmed = r.Confirmed()
 		})
 		return saved.encoded, err
 	})

@@ -24,15 +24,7 @@ const (
 // ErrHello is ReadLogin's error for a ReleaseHello.
 var ErrHello = errors.New("it is not a login")
 
-func releaseOf(value string) lockout.Release {
-	switch value {
-	case ReleaseAsk:
-		return lockout.ReleaseAsked
-	case ReleaseConfirm:
-		return lockout.ReleaseConfirmed
-	}
-	return lockout.NoRelease
-}
+var releases = map[string]lockout.Release{ReleaseAsk: lockout.ReleaseAsked, ReleaseConfirm: lockout.ReleaseConfirmed}
 
 // Found is the accounts that an operator's words stand for, and those of them at risk.
 type Found struct {
@@ -90,12 +82,9 @@ func onRecord(ctx context.Context, st store.Store, s keystone.Spelling, change f
 			return err
 		}
 		var alias string
-		err := st.Update(ctx, accountsTable, keystone.Place(key), func(old []byte, now time.Time) ([]byte, error) {
-			encoded, _, err := revise(key, old, now.UTC(), func(r *lockout.Record) {
-				alias = r.Alias
-				change(r, now.UTC())
-			})
-			return encoded, err
+		err := updateRecord(ctx, st, key, func(r *lockout.Record, now time.Time) {
+			alias = r.Alias
+			change(r, now)
 		})
 		if err != nil || alias == "" {
 			return err

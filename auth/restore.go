@@ -3,7 +3,6 @@ package auth
 import (
 	"bytes"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -14,8 +13,6 @@ import (
 
 // restoreTime is how long replicas get to write back what a store has lost.
 const restoreTime = 3 * time.Second
-
-var errMayBePurged = errors.New("the record may have been dropped on purpose")
 
 // restore puts back what the stored record should hold and does not.
 func (m remembered) restore(r *lockout.Record, stored []byte, now time.Time) {
@@ -37,22 +34,15 @@ func (m remembered) restore(r *lockout.Record, stored []byte, now time.Time) {
 	}
 }
 
-// mayBePurged reports whether the store has lost the record of a name that never logged in.
-func (m remembered) mayBePurged(stored []byte) bool {
-	if m.encoded == nil || bytes.Equal(m.encoded, stored) {
-		return false
+// forgetIfPurged keeps restore from bringing back a name that the operator has dropped.
+func (rs *records) forgetIfPurged(ctx context.Context, place string) {
+	known, found := rs.memory.GetIfPresent(place)
+	if !found || known.confirmed {
+		return
 	}
-	known, err := decodeRecord(m.encoded)
-	if err != nil || known.Confirmed() {
-		return false
-	}
-	current, err := decodeRecord(stored)
-	return err != nil || !current.Born.Equal(known.Born)
-}
-
-func (rs *records) forgetIfPurged(ctx context.Context, place string) error {
-	return updateMarker(ctx, rs.store, func(m *marker, _ time.Time) {
-		if known, _ := rs.memory.GetIfPresent(place); !known.savedAt.After(m.Purged) {
+	// On a failure the record is restored, which is safe.
+	_ = updateMarker(ctx, rs.store, func(m *marker, _ time.Time) {
+		if !known.savedAt.After(m.Purged) {
 			rs.memory.Invalidate(place)
 		}
 	})

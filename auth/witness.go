@@ -5,14 +5,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"golang.org/x/time/rate"
-
-	"github.com/osproxy/osproxy/internal/core/cache"
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
+	"github.com/osproxy/osproxy/internal/core/cache"
 )
 
 const (
@@ -45,13 +42,6 @@ func (w *witness) isWithin(reuse time.Duration) bool {
 type witnesses struct {
 	byCredential cache.Cache[digest, *witness]
 	latest       cache.Cache[string, *witness] // by user id
-}
-
-func newWitnesses() *witnesses {
-	return &witnesses{
-		byCredential: cache.New(&otter.Options[digest, *witness]{MaximumSize: maxRemembered}),
-		latest:       cache.New(&otter.Options[string, *witness]{MaximumSize: maxRemembered}),
-	}
 }
 
 func (ws *witnesses) keep(credential digest, password lockout.Hash, proof *keystone.Answer, grant keystone.Grant) {

@@ -143,17 +143,15 @@ func (l *Login) readV2() error {
 				ID       string `json:"userId"`
 				Password string `json:"password"`
 			} `json:"passwordCredentials"`
-			Rest jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the option's former name
+			Token jsontext.Value `json:"token"`
+			Rest  jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the option's former name
 		} `json:"auth"`
 	}
 	if err := decode(l.Body, &request); err != nil || request.Auth.Credentials == nil {
 		return err
 	}
 	// Keystone would answer for the token alone, and that would pass for a right password.
-	var other struct {
-		Token jsontext.Value `json:"token"`
-	}
-	if json.Unmarshal(request.Auth.Rest, &other) == nil && other.Token != nil {
+	if request.Auth.Token != nil {
 		return errors.New("it holds both a token and a password")
 	}
 	given := request.Auth.Credentials

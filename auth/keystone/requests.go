@@ -2,6 +2,7 @@ package keystone
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
@@ -22,12 +23,10 @@ func (l *Login) Untouched() Request {
 
 // Unscoped is a login with nothing but the password, so that a 401 can mean nothing else.
 func (l *Login) Unscoped() Request {
-	header := http.Header{"Content-Type": {"application/json"}}
-	for name, values := range l.Header {
-		if name != ReceiptHeader && name != "Content-Type" {
-			header[name] = values
-		}
-	}
+	header := http.Header{}
+	maps.Copy(header, l.Header)
+	header.Del(ReceiptHeader)
+	header.Set("Content-Type", "application/json")
 	body := fmt.Appendf(nil, `{"auth":{"identity":{"methods":["password"],"password":{"user":%s}},"scope":"unscoped"}}`, []byte(l.user))
 	return Request{Method: http.MethodPost, Path: "/v3/auth/tokens", Header: header, Body: body}
 }

@@ -97,23 +97,13 @@ func foldLetters(text string) string {
 	return folded.String()
 }
 
-// baseLetters spells the letters that have no decomposition as collations do.
+// undecomposed spells the letters that have no decomposition as collations do.
+var undecomposed = map[rune]string{'ß': "s", 'æ': "ae", 'œ': "oe", 'ø': "o", 'đ': "d", 'ð': "d", 'ł': "l", 'ħ': "h"}
+
 func baseLetters(c rune) string {
 	switch {
-	case c == 'ß':
-		return "s"
-	case c == 'æ':
-		return "ae"
-	case c == 'œ':
-		return "oe"
-	case c == 'ø':
-		return "o"
-	case c == 'đ' || c == 'ð':
-		return "d"
-	case c == 'ł':
-		return "l"
-	case c == 'ħ':
-		return "h"
+	case undecomposed[c] != "":
+		return undecomposed[c]
 	case c >= 'ァ' && c <= 'ヶ': // katakana equals hiragana
 		return string(c - 'ァ' + 'ぁ')
 	case c > 0xFFFF || c == '?': // three-byte utf8 cannot tell these apart
