@@ -81,7 +81,7 @@ func (g *AccountGauges) Collect(out chan<- prometheus.Metric) {
 			held++
 		}
 		if account.Name == "" || len(series) >= MaxUsers {
-			account.Name = "other"
+			account.Name = other
 		}
 		if worse, ok := series[account.Name]; ok {
 			account.AttemptsLeft = worse.AttemptsLeft

@@ -9,7 +9,9 @@ import (
 // Paced counts a request that a rule "held" or "refused", or in observe mode "would_hold" or
 // "would_refuse". user is name@domain as Keystone gave it, or empty for a request with no identity.
 func (m *Metrics) Paced(rule, user, outcome string) {
-	user = m.paced.userLabel(user)
+	m.paced.mu.Lock()
+	user = m.paced.users.of(user)
+	m.paced.mu.Unlock()
 	m.paced.byUser.WithLabelValues(user, outcome).Inc()
 	m.paced.byRule.WithLabelValues(rule, user, outcome).Inc()
 }
@@ -28,10 +30,4 @@ func newPacedSeries(f factory) *pacedSeries {
 		byRule: f.counters("rule_paced_requests_total", "Requests that a limit held or refused, by rule and user.", "rule", "user", "outcome"),
 		users:  userLabels{},
 	}
-}
-
-func (s *pacedSeries) userLabel(user string) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.users.of(user)
 }

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/osproxy/osproxy/internal/core/urls"
@@ -95,17 +96,12 @@ func (o Origin) authority() string {
 	return strings.TrimSuffix(net.JoinHostPort(o.Host, o.Port), ":"+urls.DefaultPort(o.Scheme))
 }
 
-// allowedBy reports whether one of upstream.allow_hosts names the origin.
+// allowedBy reports whether one of upstream.allow_hosts names the origin. urls.HostPattern has spelled each as an authority.
 func (o Origin) allowedBy(patterns []string) bool {
-	for _, pattern := range patterns {
-		host, port, err := net.SplitHostPort(pattern)
-		if err != nil {
-			host, port = strings.Trim(pattern, "[]"), "443"
+	return o.Scheme == "https" && slices.ContainsFunc(patterns, func(pattern string) bool {
+		if suffix, wild := strings.CutPrefix(pattern, "*"); wild {
+			return strings.HasSuffix(o.authority(), suffix)
 		}
-		domain, wild := strings.CutPrefix(host, "*.")
-		if o.Scheme == "https" && o.Port == port && (o.Host == host || wild && strings.HasSuffix(o.Host, "."+domain)) {
-			return true
-		}
-	}
-	return false
+		return o.authority() == pattern
+	})
 }

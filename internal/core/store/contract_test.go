@@ -22,7 +22,7 @@ func testContract(t *testing.T, open opener) {
 		"no write":          testNoWrite,
 		"separation":        testSeparation,
 		"concurrent":        testConcurrentUpdates,
-		"each and delete":   testEachAndDelete,
+		"scan and delete":   testScanAndDelete,
 		"prune":             testPrune,
 		"errors are named":  testErrorsAreNamed,
 		"full":              testFull,
@@ -152,7 +152,7 @@ func testConcurrentUpdates(t *testing.T, open opener) {
 	wantRecord(t, open(""), "accounts", "bob", "100")
 }
 
-func testEachAndDelete(t *testing.T, open opener) {
+func testScanAndDelete(t *testing.T, open opener) {
 	s := open("")
 	must(t, s.Delete(t.Context(), "accounts", "never there"))
 	for _, key := range []string{"a", "b", "c"} {

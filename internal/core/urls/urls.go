@@ -2,6 +2,7 @@
 package urls
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -72,12 +73,7 @@ func DefaultPort(scheme string) string {
 }
 
 // PortOf is a URL's port, or its scheme's default.
-func PortOf(u *url.URL) string {
-	if port := u.Port(); port != "" {
-		return port
-	}
-	return DefaultPort(u.Scheme)
-}
+func PortOf(u *url.URL) string { return cmp.Or(u.Port(), DefaultPort(u.Scheme)) }
 
 // PortNumber returns a port in its plain decimal spelling.
 func PortNumber(text string) (string, error) {
