@@ -36,13 +36,12 @@ func (m remembered) restore(r *lockout.Record, stored []byte, now time.Time) {
 
 // forgetIfPurged keeps restore from bringing back a name that the operator has dropped.
 func (rs *records) forgetIfPurged(ctx context.Context, place string) {
-	known, found := rs.memory.GetIfPresent(place)
-	if !found || known.confirmed {
+	if known, found := rs.memory.GetIfPresent(place); !found || known.confirmed {
 		return
 	}
 	// On a failure the record is restored, which is safe.
 	_ = updateMarker(ctx, rs.store, func(m *marker, _ time.Time) {
-		if !known.savedAt.After(m.Purged) {
+		if latest, _ := rs.memory.GetIfPresent(place); !latest.savedAt.After(m.Purged) {
 			rs.memory.Invalidate(place)
 		}
 	})
