@@ -73,32 +73,89 @@ func keepBusy(workers int, length time.Duration, send func(worker int)) {
 	all.Wait()
 }
 
+// cloudLimits make each kind of limit, for so many requests a second.
+var cloudLimits = map[string]func(int) throttle.Limit{
+	"bucket":               func(n int) throttle.Limit { return throttle.TokenBucket(float64(n), n) },
+	"bucket with no burst": func(n int) throttle.Limit { return throttle.TokenBucket(float64(n), 1) },
+	"fixed window":         func(n int) throttle.Limit { return throttle.FixedWindow(n, time.Second) },
+	"sliding window":       func(n int) throttle.Limit { return throttle.SlidingWindow(n, time.Second) },
+}
+
+// throughProxy keeps workers busy behind the limits, and none may see an error.
+func (c *throttlingCloud) throughProxy(t *testing.T, workers int, length time.Duration) {
+	stages := newPacedCloud(c.answer).withoutRate()
+	keepBusy(workers, length, func(int) {
+		if status := stages.send(described("a", "GET network /ports")); status != http.StatusOK {
+			t.Errorf("a client got %d", status)
+		}
+	})
+}
+
+// directly keeps workers busy that go on after a 429, once any delay has ended.
+func (c *throttlingCloud) directly(workers int, length time.Duration) {
+	keepBusy(workers, length, func(int) {
+		resp := c.answer(nil)
+		defer resp.Body.Close()
+		if resp.Header.Get("Retry-After") != "" {
+			time.Sleep(time.Second)
+		}
+	})
+}
+
 func TestTheCloudsRateIsReachedWithinTenSeconds(t *testing.T) {
-	for kind, newLimit := range map[string]func(int) throttle.Limit{
-		"bucket":               func(n int) throttle.Limit { return throttle.TokenBucket(float64(n), n) },
-		"bucket with no burst": func(n int) throttle.Limit { return throttle.TokenBucket(float64(n), 1) },
-		"fixed window":         func(n int) throttle.Limit { return throttle.FixedWindow(n, time.Second) },
-		"sliding window":       func(n int) throttle.Limit { return throttle.SlidingWindow(n, time.Second) },
-	} {
+	for kind, newLimit := range cloudLimits {
+		for _, test := range []struct {
+			rate, workers int
+			retryAfter    string
+		}{
+			{5, 10, ""}, {20, 10, ""}, {100, 10, ""},
+			{5, 10, "1"}, {20, 10, "1"}, {100, 10, "1"},
+			{5, 1, ""}, {20, 1, ""}, {50, 40, ""}, {50, 40, "1"},
+		} {
+			synctest.Test(t, func(t *testing.T) {
+				cloud := newThrottlingCloud(newLimit(test.rate), test.retryAfter, 20*time.Millisecond)
+				cloud.throughProxy(t, test.workers, 20*time.Second)
+				reached := perSecond(cloud.accepted, 7, 10) / float64(test.rate)
+				kept := perSecond(cloud.accepted, 10, 20) / float64(test.rate)
+				throttled := perSecond(cloud.throttled, 10, 20) / float64(test.rate)
+				if reached < 0.8 || kept < 0.8 || throttled > 0.1 {
+					t.Errorf("%s %+v: reached %.2f of the rate and kept %.2f, with %.2f throttled", kind, test, reached, kept, throttled)
+				}
+			})
+		}
+	}
+}
+
+func TestAWindowOfSeveralSecondsIsFilled(t *testing.T) {
+	for _, newLimit := range []func(int, time.Duration) throttle.Limit{throttle.FixedWindow, throttle.SlidingWindow} {
 		for _, rate := range []int{5, 20, 100} {
 			for _, retryAfter := range []string{"", "1"} {
-				name := fmt.Sprintf("%s of %d/s, Retry-After %q", kind, rate, retryAfter)
 				synctest.Test(t, func(t *testing.T) {
-					cloud := newThrottlingCloud(newLimit(rate), retryAfter, 20*time.Millisecond)
-					c := newPacedCloud(cloud.answer).withoutRate()
-					keepBusy(10, 20*time.Second, func(int) {
-						if status := c.send(described("a", "GET network /ports")); status != http.StatusOK {
-							t.Errorf("%s: a client got %d", name, status)
-						}
-					})
-					reached := perSecond(cloud.accepted, 6, 10) / float64(rate)
-					kept := perSecond(cloud.accepted, 10, 20) / float64(rate)
-					throttled := perSecond(cloud.throttled, 10, 20) / float64(rate)
-					if reached < 0.8 || kept < 0.8 || throttled > 0.1 {
-						t.Errorf("%s: reached %.2f of the rate and kept %.2f, with %.2f throttled", name, reached, kept, throttled)
+					cloud := newThrottlingCloud(newLimit(5*rate, 5*time.Second), retryAfter, 60*time.Millisecond)
+					cloud.throughProxy(t, 10, 30*time.Second)
+					reached, kept := perSecond(cloud.accepted, 5, 10)/float64(rate), perSecond(cloud.accepted, 10, 30)/float64(rate)
+					if reached < 0.8 || kept < 0.8 {
+						t.Errorf("%d/s, Retry-After %q: reached %.2f of the rate and kept %.2f", rate, retryAfter, reached, kept)
 					}
 				})
 			}
+		}
+	}
+}
+
+// Each delay idles a lone client for a second, so it may stay under 80% of the rate.
+func TestALoneClientThatGetsDelaysIsNearlyAsFastAsDirectly(t *testing.T) {
+	for kind, newLimit := range cloudLimits {
+		for _, rate := range []int{2, 5, 20} {
+			synctest.Test(t, func(t *testing.T) {
+				direct := newThrottlingCloud(newLimit(rate), "1", 20*time.Millisecond)
+				direct.directly(1, 30*time.Second)
+				cloud := newThrottlingCloud(newLimit(rate), "1", 20*time.Millisecond)
+				cloud.throughProxy(t, 1, 30*time.Second)
+				if got, want := len(cloud.accepted), len(direct.accepted); got < want*8/10 {
+					t.Errorf("%s of %d/s: %d succeed, and %d directly", kind, rate, got, want)
+				}
+			})
 		}
 	}
 }
@@ -120,24 +177,19 @@ func TestMethodsThatShareALimitFillItTogether(t *testing.T) {
 }
 
 func TestRandomThrottlingCostsLittle(t *testing.T) {
-	for seed := range uint64(10) {
-		for _, retryAfter := range []string{"", "1"} {
-			synctest.Test(t, func(t *testing.T) {
-				direct := newThrottlingCloud(throttle.Random(0.1, seed), retryAfter, 200*time.Millisecond)
-				keepBusy(10, 30*time.Second, func(int) {
-					resp := direct.answer(nil)
-					defer resp.Body.Close()
-					if resp.Header.Get("Retry-After") != "" {
-						time.Sleep(time.Second)
+	for share, least := range map[float64]float64{0.1: 0.8, 0.3: 0.8, 0.5: 0.5} {
+		for seed := range uint64(10) {
+			for _, retryAfter := range []string{"", "1"} {
+				synctest.Test(t, func(t *testing.T) {
+					direct := newThrottlingCloud(throttle.Random(share, seed), retryAfter, 200*time.Millisecond)
+					direct.directly(10, 30*time.Second)
+					cloud := newThrottlingCloud(throttle.Random(share, seed), retryAfter, 200*time.Millisecond)
+					cloud.throughProxy(t, 10, 30*time.Second)
+					if got, want := len(cloud.accepted), len(direct.accepted); float64(got) < least*float64(want) {
+						t.Errorf("share %v, seed %d, Retry-After %q: %d succeed, and %d directly", share, seed, retryAfter, got, want)
 					}
 				})
-				cloud := newThrottlingCloud(throttle.Random(0.1, seed), retryAfter, 200*time.Millisecond)
-				c := newPacedCloud(cloud.answer).withoutRate()
-				keepBusy(10, 30*time.Second, func(int) { c.send(described("a", "GET network /ports")) })
-				if got, want := len(cloud.accepted), len(direct.accepted); got < want*8/10 {
-					t.Errorf("seed %d, Retry-After %q: %d succeed, and %d directly", seed, retryAfter, got, want)
-				}
-			})
+			}
 		}
 	}
 }

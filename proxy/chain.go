@@ -18,7 +18,7 @@ func (p *Proxy) newChain(cfg *config.Config, transport http.RoundTripper) http.R
 		limits = p.limits
 		guard  = &guardStages{guard: p.guard, catalogs: p.catalogs, metrics: p.options.Metrics}
 		fixes  = fix.New(cfg, p.options.Store, p.options.Metrics, p.options.Log)
-		merger = merge.New(limits.wait, holdsData)
+		merger = merge.New(limits.holder.Wait, holdsData)
 		learn  = learnGrants(p.catalogs, p.tokens)
 		cloud  = send(transport)
 

@@ -32,12 +32,13 @@ func TestAMergedPlanEndsSooner(t *testing.T) {
 		retryAfter string
 		sooner     int
 	}{
-		"our rate":                 {true, noLimit, "", 6},
-		"the cloud's bucket":       {false, bucket, "", 6},
-		"its bucket, with a delay": {false, bucket, "1", 6},
-		"its fixed window":         {false, fixed, "", 6},
-		// This window needs 4 s for the 21 calls, and each delay is waited out in full.
-		"its sliding window, with a delay": {false, sliding, "1", 4},
+		"our rate":                         {true, noLimit, "", 6},
+		"the cloud's bucket":               {false, bucket, "", 6},
+		"its bucket, with a delay":         {false, bucket, "1", 6},
+		"its fixed window":                 {false, fixed, "", 6},
+		"its fixed window, with a delay":   {false, fixed, "1", 6},
+		"its sliding window":               {false, sliding, "", 6},
+		"its sliding window, with a delay": {false, sliding, "1", 6},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var (
@@ -63,14 +64,16 @@ func TestAMergedPlanEndsSooner(t *testing.T) {
 				cfg.Rate, cfg.Burst = config.Rate{Count: perSecond, Window: time.Second}, burst
 			}
 			l.configure(cfg)
-			merger := merge.New(l.wait, holdsData)
+			merger := merge.New(l.holder.Wait, holdsData)
 			stages := chain(cloud, merger.Join, l.pace(nil), l.retry, l.adaptRate, l.limitConcurrency, merger.Seal)
 
 			began := time.Now()
 			var plan sync.WaitGroup
-			for range workers {
+			var started atomic.Int64
+			for worker := range workers {
 				plan.Go(func() {
-					for range reads / workers {
+					for started.Add(1) <= reads {
+						time.Sleep(time.Duration(worker) * 3 * time.Millisecond) // a client's own work
 						readPort(t, stages, ports.Add())
 					}
 				})
@@ -83,6 +86,41 @@ func TestAMergedPlanEndsSooner(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestADelayHoldsTheReadThatGotItAndNotItsBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var ports fakecloud.Ports
+		var calls atomic.Int64
+		cloud := roundTripperFunc(func(req *http.Request) (*http.Response, error) {
+			request.From(req.Context()).Trace.Sent.Store(true)
+			if calls.Add(1) == 2 {
+				return answerWith(http.StatusTooManyRequests, "Retry-After", "4"), nil
+			}
+			answer := httptest.NewRecorder()
+			ports.ServeHTTP(answer, req)
+			return answer.Result(), nil
+		})
+		l := newPacedCloud(nil).limits
+		l.configure(config.Limits{Rate: config.Rate{Count: 1, Window: time.Second}, Burst: 1})
+		merger := merge.New(l.holder.Wait, holdsData)
+		stages := chain(cloud, merger.Join, l.pace(nil), l.retry, l.adaptRate, l.limitConcurrency, merger.Seal)
+
+		id, began := ports.Add(), time.Now()
+		var took [3]time.Duration
+		var reads sync.WaitGroup
+		for i := range took {
+			reads.Go(func() {
+				readPort(t, stages, id)
+				took[i] = time.Since(began)
+			})
+			synctest.Wait()
+		}
+		reads.Wait()
+		if want := [...]time.Duration{0, 5 * time.Second, 2 * time.Second}; took != want {
+			t.Errorf("the reads took %v, want %v", took, want)
+		}
+	})
 }
 
 func readPort(t *testing.T, stages http.RoundTripper, id string) {

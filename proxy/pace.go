@@ -107,11 +107,6 @@ func (l *limits) logObserved(d *request.Description, outcome string) {
 	})
 }
 
-// wait holds a request that travels with another, which a rate is holding. It is limit.Holder's Wait.
-func (l *limits) wait(ctx context.Context, ready <-chan struct{}, until time.Time) (bool, error) {
-	return l.holder.Wait(ctx, metrics.ReasonRate, ready, until)
-}
-
 // sleep holds a request before it is tried again. It fails if the client leaves, or if too many are held.
 func (l *limits) sleep(ctx context.Context, pause time.Duration) error {
 	_, err := l.holder.Wait(ctx, reasonRetry, nil, time.Now().Add(pause))

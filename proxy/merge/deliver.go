@@ -15,6 +15,8 @@ import (
 func (m *Merger) deliver(b *batch, members []*member, resp *http.Response, err error) {
 	var resultOf func(*member) result
 	switch {
+	case errors.Is(err, request.ErrWouldHold): // the cloud has throttled the call
+		resultOf = forAll(result{step: again})
 	case err != nil:
 		resultOf = afterError(b, err)
 	case b.call.isList():

@@ -15,11 +15,12 @@ import (
 
 	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/metrics"
 )
 
 // Wait holds a request until ready is closed, which it reports, or until a time.
 // It fails if the client leaves, or if too many requests are held.
-type Wait func(ctx context.Context, ready <-chan struct{}, until time.Time) (bool, error)
+type Wait func(ctx context.Context, reason string, ready <-chan struct{}, until time.Time) (bool, error)
 
 // Merger is two stages: Join goes above those that hold requests, and Seal below them.
 type Merger struct {
@@ -68,13 +69,17 @@ func (s *joinStage) RoundTrip(req *http.Request) (*http.Response, error) {
 func (s *joinStage) merge(r *read) (*http.Response, error) {
 	var unlisted bool
 	for {
+		// A read waits out its own delay outside any batch, which it would hold up.
+		if _, err := s.wait(r.req.Context(), metrics.ReasonUpstream, nil, r.description().Trace.DelayEnd()); err != nil {
+			return nil, err
+		}
 		if err := r.req.Context().Err(); err != nil {
 			return nil, err
 		}
 		if r.id != "" && s.checks.get(r.listKey).failed() {
 			r.id = ""
 		}
-		outcome := s.await(r, s.join(r))
+		outcome := s.await(s.join(r))
 		if outcome.turnLost {
 			r.extendDeadline()
 		}
@@ -95,29 +100,20 @@ func (s *joinStage) merge(r *read) (*http.Response, error) {
 }
 
 // await returns a member's result.
-func (s *joinStage) await(r *read, self *member) result {
+func (s *joinStage) await(self *member) result {
 	if self == self.batch.leader {
-		return s.lead(r, self.batch)
+		return s.lead(self.batch)
 	}
 	return s.follow(self)
 }
 
 // lead makes a batch's call. That outlasts the leader's client, for as long as any member waits.
-func (s *joinStage) lead(r *read, b *batch) result {
-	ctx := r.req.Context()
+func (s *joinStage) lead(b *batch) result {
+	ctx := b.leader.req.Context()
 	context.AfterFunc(ctx, func() { s.leave(b.leader) })
-	resp, err := s.next.RoundTrip(r.req.WithContext(b.ctx))
+	resp, err := s.next.RoundTrip(b.leader.req.WithContext(b.ctx))
 	b.trace.Mergeable.Store(false)
 	members := s.finish(b)
-
-	if errors.Is(err, request.ErrWouldHold) {
-		// The cloud has throttled the call. The leader is the first to join anew, since the delay is on record for it.
-		self := s.join(r)
-		for _, member := range members {
-			member.result <- result{step: again}
-		}
-		return s.await(r, self)
-	}
 	s.deliver(b, members, resp, err)
 	if !slices.Contains(members, b.leader) {
 		return result{err: ctx.Err()}
@@ -130,7 +126,7 @@ func (s *joinStage) follow(self *member) result {
 	b, ctx := self.batch, self.req.Context()
 	d := request.From(ctx)
 	d.Trace.Rule.Store(b.trace.Rule.Load())
-	closed, err := s.wait(ctx, b.closed, d.Deadline)
+	closed, err := s.wait(ctx, metrics.ReasonRate, b.closed, d.Deadline)
 	d.Trace.Rule.Store(b.trace.Rule.Load()) // the leader may not have been held yet
 	if !closed && (err != nil || !b.isSealed()) {
 		s.leave(self)

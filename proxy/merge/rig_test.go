@@ -71,7 +71,7 @@ func run(t *testing.T, test func(*rig)) {
 	})
 }
 
-func wait(ctx context.Context, ready <-chan struct{}, until time.Time) (bool, error) {
+func wait(ctx context.Context, _ string, ready <-chan struct{}, until time.Time) (bool, error) {
 	select {
 	case <-ready:
 		return true, nil
@@ -111,7 +111,7 @@ func (r *rig) awaitTurn(ctx context.Context) error {
 		reservation.Cancel()
 		return apierror.New(http.StatusTooManyRequests, "rate", "no turn in time")
 	}
-	_, err := wait(ctx, nil, at)
+	_, err := wait(ctx, "", nil, at)
 	return err
 }
 
@@ -125,7 +125,7 @@ func (r *rig) send(req *http.Request) (*http.Response, error) {
 	if r.intercept == nil || !r.intercept(recorder, req) {
 		r.neutron(recorder, req)
 	}
-	if _, err := wait(req.Context(), nil, time.Now().Add(latency)); err != nil {
+	if _, err := wait(req.Context(), "", nil, time.Now().Add(latency)); err != nil {
 		return nil, err
 	}
 	if recorder.Code == statusUnreachable {

@@ -25,13 +25,15 @@ const (
 	forgetAfter = 30 * time.Second
 	// timerSlack is how much of a late timer's time the next requests may make up.
 	timerSlack = 2 * time.Millisecond
+	// refundShare is how much of its turn a throttled request gives back. More would draw a second refusal.
+	refundShare = 0.3
 
 	maxFlows         = 20_000
 	maxDelaysPerFlow = 64
 )
 
 // resendPauses are for a request that is throttled again and again, with no delay named.
-var resendPauses = backoff.Exponential{First: 50 * time.Millisecond, Max: 2 * time.Second}
+var resendPauses = backoff.Exponential{First: 5 * time.Millisecond, Max: 2 * time.Second}
 
 // AdaptiveLimiter slows down what the cloud has throttled, and nothing else.
 type AdaptiveLimiter struct {
@@ -58,8 +60,7 @@ type flow struct {
 	timer       *time.Timer // serves the queue
 	lastSent    time.Time
 	throttledAt time.Time
-	// The ends of the short delays, by request, and of the long ones, by operation.
-	requestDelays   map[*request.Trace]time.Time
+	// operationDelays has the ends of the long delays.
 	operationDelays map[string]time.Time
 }
 
@@ -114,6 +115,7 @@ func (a *AdaptiveLimiter) Record(d *request.Description, attempt Attempt, resp *
 	if resp.StatusCode == http.StatusServiceUnavailable {
 		delay = min(delay, maxMaintenanceDelay)
 	}
+	delayed := delay > 0
 	if resends := int(d.Trace.Retries.Load()); resends > 0 {
 		delay = max(delay, resendPauses.Jittered(resends-1))
 	}
@@ -125,9 +127,10 @@ func (a *AdaptiveLimiter) Record(d *request.Description, attempt Attempt, resp *
 	if delay > shortDelay && len(f.operationDelays) < maxDelaysPerFlow {
 		f.operationDelays[operationOf(d)] = now.Add(delay)
 	} else {
-		f.requestDelays[d.Trace] = now.Add(min(delay, time.Until(d.Deadline)))
+		d.Trace.NotBefore.Store(new(now.Add(min(delay, time.Until(d.Deadline)))))
 	}
-	f.throttle(now, attempt.sent, a.throttlesAnotherMethod(key))
+	f.throttle(now, attempt.sent, delayed, a.throttlesAnotherMethod(key))
+	f.refundTurn(attempt)
 	f.serve()
 	return true
 }
@@ -138,13 +141,12 @@ func (a *AdaptiveLimiter) Sweep() {
 	defer a.mu.Unlock()
 	now := time.Now()
 	for key, f := range a.flows {
-		maps.DeleteFunc(f.requestDelays, func(_ *request.Trace, end time.Time) bool { return !end.After(now) })
 		maps.DeleteFunc(f.operationDelays, func(_ string, end time.Time) bool { return !end.After(now) })
 		if now.Sub(f.throttledAt) <= forgetAfter {
 			continue
 		}
 		f.estimate = newEstimate(now)
-		if len(f.requestDelays)+len(f.operationDelays) == 0 {
+		if len(f.operationDelays) == 0 {
 			delete(a.flows, key)
 		}
 	}
@@ -171,7 +173,7 @@ func (a *AdaptiveLimiter) findOrAdd(key flowKey) *flow {
 		}
 		delete(a.flows, other) // its next throttled answer brings it back
 	}
-	f := &flow{estimate: newEstimate(time.Now()), requestDelays: map[*request.Trace]time.Time{}, operationDelays: map[string]time.Time{}}
+	f := &flow{estimate: newEstimate(time.Now()), operationDelays: map[string]time.Time{}}
 	f.timer = time.AfterFunc(0, func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
@@ -210,7 +212,7 @@ func (a *AdaptiveLimiter) waitOutDelay(ctx context.Context, d *request.Descripti
 func (a *AdaptiveLimiter) delayEnd(d *request.Description, f *flow) time.Time {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	end := f.requestDelays[d.Trace]
+	end := d.Trace.DelayEnd()
 	if len(f.operationDelays) == 0 {
 		return end
 	}
@@ -262,6 +264,14 @@ func (f *flow) takeTurn() bool {
 	}
 	f.lastSent = time.Now().Add(-min(late, timerSlack))
 	return true
+}
+
+// refundTurn brings the next turn forward after a lone throttled request, which took nothing from the cloud's limit.
+func (f *flow) refundTurn(throttled Attempt) {
+	isLatest := !throttled.sent.Before(f.lastSent)
+	if isLatest && f.closedFor == 0 {
+		f.lastSent = f.lastSent.Add(-time.Duration(refundShare * float64(f.interval())))
+	}
 }
 
 func flowOf(d *request.Description) flowKey {

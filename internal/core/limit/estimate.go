@@ -15,14 +15,19 @@ const (
 	highPressure = 3.5
 	firstRelief  = 0.25
 	maxRelief    = 2.25
+	// In a flow's first second, an answer that names no delay adds less. It costs
+	// the client little, and the average is not yet a rate to start from.
+	warmUp, warmUpPressure = time.Second, 0.33
+	// During a search, one that names a delay adds more, since each stalls a client.
+	delayPressure = 4.0
 
 	// margin is how far below the cloud's likely rate a cut aims.
 	margin = 0.93
 	// No cut goes below these shares: of the rate that ended a search, of any
 	// other rate, and of what the cloud has accepted on average.
-	searchFloor, cutFloor, averageFloor = 0.7, 0.5, 0.85
+	searchFloor, cutFloor, averageFloor = 0.7, 0.6, 0.85
 	// settleTime lets the cloud's window lose the requests from before a cut.
-	settleTime = 300 * time.Millisecond
+	settleTime = 500 * time.Millisecond
 	// After a cut the rate grows by this share, times the square of the seconds since.
 	growth = 0.015
 
@@ -33,6 +38,8 @@ const (
 
 	// averageOver is the time constant of the averages, in seconds.
 	averageOver = 5.0
+	// averageAtLeast, added to the time so far, keeps a first burst from passing for a rate.
+	averageAtLeast = 200 * time.Millisecond
 	// maxProbeInterval spaces the requests while the cloud throttles every one.
 	maxProbeInterval = time.Second
 )
@@ -104,8 +111,9 @@ func (e *estimate) accept(now, sent time.Time, held bool) {
 	}
 }
 
-// throttle notes a throttled answer. shared says that other requests may be drawing on the same limit.
-func (e *estimate) throttle(now, sent time.Time, shared bool) {
+// throttle notes a throttled answer. delayed says that it named a delay, and
+// shared that other requests may be drawing on the same limit.
+func (e *estimate) throttle(now, sent time.Time, delayed, shared bool) {
 	e.throttledAverage.add(now)
 	if e.closedAt.IsZero() {
 		e.closedAt = sent
@@ -118,18 +126,29 @@ func (e *estimate) throttle(now, sent time.Time, shared bool) {
 	high := highPressure * math.Sqrt(e.relief/firstRelief)
 	switch {
 	case e.phase == unlimited:
-		e.pressure++
+		e.pressure += e.pressureOf(now, delayed)
 		if e.pressure >= high+average/10 {
 			e.set(now, searching, max(firstRate, average))
 		}
 	case e.phase == searching && newRateTried:
-		e.pressure++
+		e.pressure += e.pressureOf(now, delayed)
 		if e.pressure >= high+average/30 {
 			e.set(now, tracking, max(e.likelyRate(sent), searchFloor*e.rate))
 		}
 	case e.phase == tracking && newRateTried && sent.Sub(e.cutAt) >= settleTime:
 		e.cut(now, sent, shared)
 	}
+}
+
+// pressureOf is what a throttled answer adds to the pressure.
+func (e *estimate) pressureOf(now time.Time, delayed bool) float64 {
+	switch {
+	case e.phase == searching && delayed:
+		return delayPressure
+	case e.phase == unlimited && !delayed && now.Sub(e.acceptedAverage.began) < warmUp:
+		return warmUpPressure
+	}
+	return 1
 }
 
 // cut lowers the rate, or lifts it if lowering has not helped.
@@ -151,9 +170,8 @@ func (e *estimate) cut(now, sent time.Time, shared bool) {
 	// Put up with several times this much throttling. If the cloud has
 	// lowered its limit instead, the pressure will soon show that.
 	throttledPerAccepted := e.throttledAverage.rate(now) / average
+	*e = newEstimate(now) // the averages only show how far it had slowed down
 	e.relief = min(max(5*throttledPerAccepted, firstRelief), maxRelief)
-	e.earlyCuts = 0
-	e.set(now, unlimited, 0)
 }
 
 // likelyRate lies between the rate that the cloud has accepted since the last cut, and the one that it has now throttled.
@@ -180,8 +198,7 @@ func (m *movingAverage) add(now time.Time) {
 }
 
 func (m *movingAverage) rate(now time.Time) float64 {
-	// The extra second keeps a first burst from passing for a rate.
-	seconds := averageOver * (1 - decay(now.Sub(m.began)+time.Second))
+	seconds := averageOver * (1 - decay(now.Sub(m.began)+averageAtLeast))
 	return m.count * decay(now.Sub(m.at)) / seconds
 }
 

@@ -363,7 +363,7 @@ func TestHeldRequestsAreCapped(t *testing.T) {
 	held := newHolder()
 	entered := func(owners int, verified bool) (n int) {
 		for i := range 2 * maxHeld {
-			if held.enter(strconv.FormatBool(verified)+strconv.Itoa(i%owners), verified) == nil {
+			if held.enter(strconv.FormatBool(verified)+strconv.Itoa(i%owners), verified) {
 				n++
 			}
 		}
@@ -372,7 +372,7 @@ func TestHeldRequestsAreCapped(t *testing.T) {
 	if one, strangers, users := entered(1, false), entered(99, false), entered(99, true); one != maxHeldPerOwner || one+strangers != maxHeld/2 || users != maxHeld/2 {
 		t.Errorf("entered %d, %d and %d", one, strangers, users)
 	}
-	if held.leave("true0"); held.enter("new", true) != nil {
+	if held.leave("true0"); !held.enter("new", true) {
 		t.Error("leaving made no room")
 	}
 }

@@ -16,6 +16,8 @@ type Trace struct {
 	Sent atomic.Bool
 	// Retries counts the throttled and failed answers that the client never saw.
 	Retries atomic.Int32
+	// NotBefore is the end of the delay that the cloud's last throttled answer has earned the request.
+	NotBefore atomic.Pointer[time.Time]
 	// Mergeable is set while the request asks for ErrWouldHold in place of a hold.
 	Mergeable atomic.Bool
 	// Merged is set if the answer came with another request's, which saved a call.
@@ -49,16 +51,19 @@ func (t *Trace) Hold(reason string) (end func()) {
 func (t *Trace) IsHeld() bool { return t.holding.Load() }
 
 // HoldReason returns the reason of the latest hold. It is empty if there was none.
-func (t *Trace) HoldReason() string { return orEmpty(t.lastHold.Load()) }
+func (t *Trace) HoldReason() string { return orZero(t.lastHold.Load()) }
+
+// DelayEnd returns NotBefore, or the zero time.
+func (t *Trace) DelayEnd() time.Time { return orZero(t.NotBefore.Load()) }
 
 // RuleName returns Rule, or the empty string.
-func (t *Trace) RuleName() string { return orEmpty(t.Rule.Load()) }
+func (t *Trace) RuleName() string { return orZero(t.Rule.Load()) }
 
-func orEmpty(text *string) string {
-	if text == nil {
-		return ""
+func orZero[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
 	}
-	return *text
+	return value
 }
 
 // Stopwatch adds up durations.
