@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"io"
 	"maps"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/osproxy/osproxy/internal/core/apierror"
 	"github.com/osproxy/osproxy/internal/core/buffer"
+	"github.com/osproxy/osproxy/internal/core/cork"
 	"github.com/osproxy/osproxy/internal/core/request"
 	"github.com/osproxy/osproxy/internal/core/transport"
 )
@@ -86,8 +88,11 @@ func (r *reply) closeAfterUnreadBody() {
 }
 
 func (r *reply) writeWhole(body []byte) error {
+	if len(body) >= fullRecord {
+		return r.send(body)
+	}
 	// The stream of a small answer may close before its timer is started: see end.
-	if !r.isHTTP2() || len(body) >= fullRecord {
+	if !r.isHTTP2() {
 		r.idle.Renew()
 	}
 	return r.write(body)
@@ -99,17 +104,28 @@ func (r *reply) stream(body io.Reader) error {
 	defer chunk.Close()
 	for {
 		n, readErr := body.Read(chunk.Data[:buffer.Size])
-		r.idle.Renew()
-		if err := r.write(chunk.Data[:n]); err != nil || readErr == io.EOF {
-			return err
+		if readErr == io.EOF {
+			return r.writeWhole(chunk.Data[:n])
 		}
-		if err := r.control.Flush(); err != nil {
+		if err := cmp.Or(r.send(chunk.Data[:n]), readErr); err != nil {
 			return err
-		}
-		if readErr != nil {
-			return readErr
 		}
 	}
+}
+
+// send writes and flushes.
+func (r *reply) send(p []byte) error {
+	r.idle.Renew()
+	var conn *cork.Conn
+	if !r.isHTTP2() && len(p) >= fullRecord { // HTTP/2's streams share their connection
+		conn = cork.From(r.request.Context())
+	}
+	return conn.Gather(func() error {
+		if err := r.write(p); err != nil {
+			return err
+		}
+		return r.control.Flush()
+	})
 }
 
 func (r *reply) write(p []byte) error {
