@@ -2,7 +2,9 @@ package proxy
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
 	"net/http"
 	"slices"
@@ -10,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 )
 
@@ -76,43 +79,40 @@ func (f *inflater) Read(p []byte) (int, error) {
 }
 
 var compressors = sync.Pool{New: func() any {
-	compressor, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	compressor, _ := flate.NewWriter(nil, flate.BestSpeed) // the level is valid
 	return compressor
 }}
 
-// deflater reads a stream as gzip.
+// gzipHeader says deflate, with no name and no time.
+const gzipHeader = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
+
+// deflater makes a gzip stream. It packs each chunk by itself, since a
+// gzip.Writer would keep 1 MB for as long as the client takes to read.
 type deflater struct {
-	plain      io.ReadCloser
-	compressor *gzip.Writer
-	packed     bytes.Buffer
-	err        error // of plain
+	packed         bytes.Buffer
+	begun          bool
+	checksum, size uint32
 }
 
-func newDeflater(plain io.ReadCloser) *deflater {
-	d := &deflater{plain: plain, compressor: compressors.Get().(*gzip.Writer)}
-	d.compressor.Reset(&d.packed)
-	return d
-}
+// pack returns the stream's next bytes, which are good until the next call.
+func (d *deflater) pack(chunk []byte, last bool) []byte {
+	d.packed.Reset()
+	if !d.begun {
+		d.packed.WriteString(gzipHeader)
+		d.begun = true
+	}
+	d.checksum = crc32.Update(d.checksum, crc32.IEEETable, chunk)
+	d.size += uint32(len(chunk))
 
-func (d *deflater) Read(p []byte) (int, error) {
-	for d.packed.Len() == 0 && d.err == nil {
-		var n int
-		n, d.err = d.plain.Read(p)
-		_, _ = d.compressor.Write(p[:n]) // it writes to memory
-		if errors.Is(d.err, io.EOF) {
-			_ = d.compressor.Close()
-		}
+	compressor := compressors.Get().(*flate.Writer)
+	defer compressors.Put(compressor)
+	compressor.Reset(&d.packed)
+	_, _ = compressor.Write(chunk) // it writes to memory
+	if last {
+		_ = compressor.Close()
+		_ = binary.Write(&d.packed, binary.LittleEndian, []uint32{d.checksum, d.size})
+	} else {
+		_ = compressor.Flush()
 	}
-	if d.packed.Len() == 0 {
-		return 0, d.err
-	}
-	return d.packed.Read(p)
-}
-
-func (d *deflater) Close() error {
-	if d.compressor != nil {
-		compressors.Put(d.compressor)
-		d.compressor = nil
-	}
-	return d.plain.Close()
+	return d.packed.Bytes()
 }

@@ -21,8 +21,7 @@ func rewriteStream(resp *http.Response, rewriter links.Rewriter) (*http.Response
 			_ = stream.Close()
 			return nil, err
 		}
-		stream.source = plain
-		resp.Body = newDeflater(stream)
+		stream.source, stream.deflater = plain, new(deflater)
 	}
 	return resp, nil
 }
@@ -32,17 +31,21 @@ type rewritingReader struct {
 	source   io.Reader
 	closer   io.Closer
 	rewriter links.Rewriter
+	deflater *deflater    // nil for a plain document
 	in, out  *buffer.Body // in holds what the rewriter has left unread
-	ready    []byte       // the part of out that has not been read
+	ready    []byte       // what has been rewritten, and not read
 	err      error        // of source
 }
 
 func (r *rewritingReader) Read(p []byte) (int, error) {
 	for len(r.ready) == 0 && r.err == nil {
 		chunk := r.fill()
-		rewritten, unread := r.rewriter.Append(r.out.Data[:0], chunk, errors.Is(r.err, io.EOF))
-		r.out.Data = rewritten
-		r.ready = rewritten
+		last := errors.Is(r.err, io.EOF)
+		rewritten, unread := r.rewriter.Append(r.out.Data[:0], chunk, last)
+		r.out.Data, r.ready = rewritten, rewritten
+		if r.deflater != nil {
+			r.ready = r.deflater.pack(rewritten, last)
+		}
 		r.in.Data = append(chunk[:0], unread...)
 	}
 	n := copy(p, r.ready)
