@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/core/backoff"
 	"github.com/osproxy/osproxy/internal/core/cache"
@@ -30,15 +28,12 @@ type failure struct {
 }
 
 func newFailures() *failures {
-	return &failures{cache.New(&otter.Options[digest, failure]{
-		MaximumWeight: maxFailureBytes,
-		Weigher:       func(_ digest, f failure) uint32 { return uint32(min(len(f.answer.Body)+1024, maxFailureBytes)) },
-	})}
+	return &failures{cache.NewSized(maxFailureBytes, func(_ digest, f failure) int { return len(f.answer.Body) + 1024 })}
 }
 
 // recent returns the answer to replay, if any.
 func (fs *failures) recent(key digest) *keystone.Answer {
-	if last, _ := fs.answers.GetIfPresent(key); time.Now().Before(last.until) {
+	if last, _ := fs.answers.Get(key); time.Now().Before(last.until) {
 		return last.answer
 	}
 	return nil
@@ -49,7 +44,7 @@ func (fs *failures) note(key digest, answer *keystone.Answer) {
 		return
 	}
 	earlier := 0
-	if last, _ := fs.answers.GetIfPresent(key); time.Since(last.until) < replayTimes.Max {
+	if last, _ := fs.answers.Get(key); time.Since(last.until) < replayTimes.Max {
 		earlier = last.earlier + 1
 	}
 	fs.answers.Set(key, failure{answer, earlier, time.Now().Add(replayTimes.Pause(earlier))})

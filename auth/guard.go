@@ -12,8 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
 	"github.com/osproxy/osproxy/internal/core/apierror"
@@ -25,10 +23,6 @@ import (
 
 // maxRemembered bounds each of the guard's caches.
 const maxRemembered = 20_000
-
-func newCache[K comparable, V any]() cache.Cache[K, V] {
-	return cache.New(&otter.Options[K, V]{MaximumSize: maxRemembered})
-}
 
 // Guard stands between logins and one Keystone. It carries out what lockout.Policy decides.
 type Guard struct {
@@ -68,11 +62,11 @@ func NewGuard(cfg *config.Config, st store.Store, m *metrics.Metrics, log *slog.
 		metrics:   m,
 		records:   newRecords(st, log),
 		hasher:    newHasher(cfg.Upstream.AuthURL),
-		witnesses: &witnesses{byCredential: newCache[digest, *witness](), latest: newCache[string, *witness]()},
-		probes:    &probes{lastLoss: newCache[string, time.Time]()},
+		witnesses: &witnesses{byCredential: cache.New[digest, *witness](maxRemembered), latest: cache.New[string, *witness](maxRemembered)},
+		probes:    &probes{lastLoss: cache.New[string, time.Time](maxRemembered)},
 		failures:  newFailures(),
 		audit:     newAudit(log),
-		regulars:  newCache[regular, keystone.Entity](),
+		regulars:  cache.New[regular, keystone.Entity](maxRemembered),
 	}
 	g.Configure(cfg)
 	return g
@@ -96,7 +90,7 @@ func (g *Guard) Configure(cfg *config.Config) {
 
 // Regular returns who last logged in from a login's address by the same name, if anyone.
 func (g *Guard) Regular(l *Login) keystone.Entity {
-	user, known := g.regulars.GetIfPresent(regular{l.Client.Address, l.Spelling})
+	user, known := g.regulars.Get(regular{l.Client.Address, l.Spelling})
 	if known {
 		l.confirmed.Store(true)
 	}

@@ -8,7 +8,6 @@ import (
 	"encoding/base64"
 	"fmt"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/crypto/argon2"
 	"golang.org/x/sync/semaphore"
 
@@ -52,8 +51,8 @@ func newHasher(cloud string) *hasher {
 	return &hasher{
 		cloud:  cloud,
 		secret: []byte(rand.Text()),
-		known:  newCache[digest, lockout.Hash](),
-		queues: newCache[hashQueue, *semaphore.Weighted](),
+		known:  cache.New[digest, lockout.Hash](maxRemembered),
+		queues: cache.New[hashQueue, *semaphore.Weighted](maxRemembered),
 		slots:  semaphore.NewWeighted(maxHashesAtOnce),
 	}
 }
@@ -70,19 +69,19 @@ func (h *hasher) digest(parts ...string) digest {
 // record's key, so replicas agree on it even after the store has lost everything.
 func (h *hasher) hash(ctx context.Context, from hashQueue, key, password string) (lockout.Hash, error) {
 	id := h.digest(key, password)
-	if hash, ok := h.known.GetIfPresent(id); ok {
+	if hash, ok := h.known.Get(id); ok {
 		return hash, nil
 	}
-	queue, _ := h.queues.SetIfAbsent(from, semaphore.NewWeighted(maxHashesAtOnce))
+	queue := h.queues.GetOrAdd(from, func() *semaphore.Weighted { return semaphore.NewWeighted(maxHashesAtOnce) })
 	for _, turn := range []*semaphore.Weighted{queue, h.slots} {
 		if err := turn.Acquire(ctx, 1); err != nil {
 			return "", err
 		}
 		defer turn.Release(1)
 	}
-	return h.known.Get(ctx, id, otter.LoaderFunc[digest, lockout.Hash](func(context.Context, digest) (lockout.Hash, error) {
+	return h.known.Load(ctx, id, func() (lockout.Hash, error) {
 		salt := []byte("osproxy\x00" + h.cloud + "\x00" + key)
 		hash := idKey([]byte(password), salt, argonPasses, argonKiB, 1, argonBytes)
 		return lockout.Hash(base64.RawStdEncoding.EncodeToString(hash)), nil
-	}))
+	})
 }

@@ -45,14 +45,14 @@ func (p *probes) noteLoss(domain keystone.Domain) {
 
 func (p *probes) noteAnswer(domain keystone.Domain) {
 	for _, key := range domainKeys(domain) {
-		p.lastLoss.Invalidate(key)
+		p.lastLoss.Delete(key)
 	}
 }
 
 // isSilent lapses, so that one user's lost answer cannot hold a domain for good.
 func (p *probes) isSilent(domain keystone.Domain) bool {
 	for _, key := range domainKeys(domain) {
-		if lost, ok := p.lastLoss.GetIfPresent(key); ok && time.Since(lost) < lockout.LateTime {
+		if lost, ok := p.lastLoss.Get(key); ok && time.Since(lost) < lockout.LateTime {
 			return true
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
 
 	"github.com/osproxy/osproxy/auth/keystone"
@@ -65,12 +64,7 @@ type note func(r *lockout.Record, now time.Time)
 func newRecords(st store.Store, log *slog.Logger) *records {
 	return &records{
 		store: st, log: log, errorLogs: rate.Sometimes{Interval: 10 * time.Second}, notes: map[string][]*note{},
-		memory: cache.New(&otter.Options[string, remembered]{
-			MaximumWeight: maxMemoryBytes,
-			Weigher: func(_ string, m remembered) uint32 {
-				return uint32(min(len(m.encoded)+len(m.offline)+256, maxMemoryBytes))
-			},
-		}),
+		memory: cache.NewSized(maxMemoryBytes, func(_ string, m remembered) int { return len(m.encoded) + len(m.offline) + 256 }),
 	}
 }
 
@@ -86,16 +80,19 @@ func (rs *records) apply(ctx context.Context, key string, change edit) error {
 	}
 	rs.errorLogs.Do(func() { rs.log.Error("the store failed during a login", "error", err) })
 	now := time.Now().Add(time.Duration(rs.skew.Load())).UTC()
-	rs.memory.ComputeIfPresent(keystone.Place(key), func(known remembered) (remembered, otter.ComputeOp) {
+	rs.memory.Update(keystone.Place(key), func(known remembered, found bool) (remembered, cache.Op) {
+		if !found {
+			return known, cache.Keep
+		}
 		if known.offline == nil {
 			known.offline = known.encoded
 		}
 		revised, _, err := revise(key, known.offline, now, func(r *lockout.Record) { change(r, now, true) })
 		if err != nil {
-			return known, otter.CancelOp
+			return known, cache.Keep
 		}
 		known.offline = revised
-		return known, otter.WriteOp
+		return known, cache.Write
 	})
 	return err
 }
@@ -145,7 +142,7 @@ func (rs *records) save(ctx context.Context, key string, change edit) error {
 	var notes []*note
 	err := rs.store.Update(ctx, accountsTable, place, func(old []byte, now time.Time) (_ []byte, err error) {
 		now = now.UTC()
-		known, _ = rs.memory.GetIfPresent(place)
+		known, _ = rs.memory.Get(place)
 		notes = rs.notesFor(place)
 		saved.savedAt = now
 		saved.encoded, saved.stamp, err = revise(place, old, now, func(r *lockout.Record) {
@@ -163,13 +160,13 @@ func (rs *records) save(ctx context.Context, key string, change edit) error {
 	}
 	rs.dropNotes(place, notes)
 	if saved.encoded != nil {
-		rs.memory.Compute(place, func(current remembered, _ bool) (remembered, otter.ComputeOp) {
+		rs.memory.Update(place, func(current remembered, _ bool) (remembered, cache.Op) {
 			// Another goroutine may have got further meanwhile.
 			overtaken := !current.stamp.Equal(known.stamp) && current.stamp.After(saved.stamp)
 			if overtaken || current.offline != nil && !bytes.Equal(current.offline, known.offline) {
-				return current, otter.CancelOp
+				return current, cache.Keep
 			}
-			return saved, otter.WriteOp
+			return saved, cache.Write
 		})
 	}
 	return nil

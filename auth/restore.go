@@ -36,13 +36,13 @@ func (m remembered) restore(r *lockout.Record, stored []byte, now time.Time) {
 
 // forgetIfPurged keeps restore from bringing back a name that the operator has dropped.
 func (rs *records) forgetIfPurged(ctx context.Context, place string) {
-	if known, found := rs.memory.GetIfPresent(place); !found || known.confirmed {
+	if known, found := rs.memory.Get(place); !found || known.confirmed {
 		return
 	}
 	// On a failure the record is restored, which is safe.
 	_ = updateMarker(ctx, rs.store, func(m *marker, _ time.Time) {
-		if latest, _ := rs.memory.GetIfPresent(place); !latest.savedAt.After(m.Purged) {
-			rs.memory.Invalidate(place)
+		if latest, _ := rs.memory.Get(place); !latest.savedAt.After(m.Purged) {
+			rs.memory.Delete(place)
 		}
 	})
 }
@@ -113,7 +113,7 @@ func (rs *records) placesWithNotes() []string {
 // placesByStake puts the records with attempts first, as there may not be time for all.
 func (rs *records) placesByStake() []string {
 	var withAttempts, others []string
-	for place, known := range rs.memory.All() {
+	for place, known := range rs.memory.All {
 		if bytes.Contains(known.encoded, []byte(`"attempts":`)) {
 			withAttempts = append(withAttempts, place)
 		} else {

@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/core/cache"
 	"github.com/osproxy/osproxy/metrics"
@@ -53,8 +51,8 @@ type tokenEntry struct {
 // NewTokens returns an empty Tokens.
 func NewTokens(m *metrics.Metrics) *Tokens {
 	return &Tokens{
-		valid:    cache.New(&otter.Options[tokenKey, *tokenEntry]{MaximumSize: maxTokens}),
-		lookedUp: cache.New(&otter.Options[tokenKey, *tokenEntry]{MaximumSize: maxUnknownTokens}),
+		valid:    cache.New[tokenKey, *tokenEntry](maxTokens),
+		lookedUp: cache.New[tokenKey, *tokenEntry](maxUnknownTokens),
 		metrics:  m,
 	}
 }
@@ -76,7 +74,7 @@ func tokenDigest(token string) tokenKey {
 
 // Known returns a token's identity, if it has been seen.
 func (t *Tokens) Known(token string) (*keystone.Identity, bool) {
-	known, ok := t.valid.GetIfPresent(tokenDigest(token))
+	known, ok := t.valid.Get(tokenDigest(token))
 	if !ok || time.Until(known.until) < 0 {
 		return nil, false
 	}
@@ -97,15 +95,13 @@ func (t *Tokens) Learn(token string, grant keystone.Grant) {
 // decline with ErrNoLookup or ErrUnanswered, which is not remembered.
 func (t *Tokens) LookUp(ctx context.Context, token string, send keystone.Send, found func(keystone.Grant)) (*keystone.Identity, error) {
 	key := tokenDigest(token)
-	t.lookedUp.ComputeIfPresent(key, func(last *tokenEntry) (*tokenEntry, otter.ComputeOp) {
-		if time.Until(last.until) < 0 {
-			return nil, otter.InvalidateOp
+	t.lookedUp.Update(key, func(last *tokenEntry, exists bool) (*tokenEntry, cache.Op) {
+		if exists && time.Until(last.until) < 0 {
+			return nil, cache.Drop
 		}
-		return last, otter.CancelOp
+		return last, cache.Keep
 	})
-	entry, err := t.lookedUp.Get(ctx, key, otter.LoaderFunc[tokenKey, *tokenEntry](func(ctx context.Context, _ tokenKey) (*tokenEntry, error) {
-		return t.ask(ctx, token, send, found)
-	}))
+	entry, err := t.lookedUp.Load(ctx, key, func() (*tokenEntry, error) { return t.ask(ctx, token, send, found) })
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ type witnesses struct {
 func (ws *witnesses) keep(credential digest, password lockout.Hash, proof *keystone.Answer, grant keystone.Grant) {
 	token := proof.Header.Get(keystone.SubjectTokenHeader)
 	if token == "" || grant.Expires.IsZero() {
-		ws.byCredential.Invalidate(credential) // the user may have been given a second factor
+		ws.byCredential.Delete(credential) // the user may have been given a second factor
 		return
 	}
 	w := &witness{
@@ -59,13 +59,13 @@ func (ws *witnesses) keep(credential digest, password lockout.Hash, proof *keyst
 }
 
 func (ws *witnesses) of(credential digest) *witness {
-	w, _ := ws.byCredential.GetIfPresent(credential)
+	w, _ := ws.byCredential.Get(credential)
 	return w
 }
 
 // revoked returns the password of a user's witness, if Keystone has revoked that before its time.
 func (ws *witnesses) revoked(ctx context.Context, client keystone.Client, userID string) lockout.Hash {
-	w, _ := ws.latest.GetIfPresent(userID)
+	w, _ := ws.latest.Get(userID)
 	if w.isUsable() && (w.isRevoked.Load() || w.checks.Allow() && w.check(ctx, client)) {
 		return w.password
 	}
@@ -75,9 +75,9 @@ func (ws *witnesses) revoked(ctx context.Context, client keystone.Client, userID
 // forgetIfRevoked follows a refusal. A witness that is revoked already cannot
 // show that the password changed after it.
 func (ws *witnesses) forgetIfRevoked(ctx context.Context, client keystone.Client, userID string, refused lockout.Hash) {
-	w, _ := ws.latest.GetIfPresent(userID)
+	w, _ := ws.latest.Get(userID)
 	if w.isUsable() && (w.password == refused || w.isRevoked.Load() || w.check(ctx, client)) {
-		ws.latest.Invalidate(userID)
+		ws.latest.Delete(userID)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/maypok86/otter/v2"
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/core/cache"
@@ -67,13 +66,9 @@ type rewriting struct {
 }
 
 func newRewrittenCatalogs(catalogs *catalogs) *rewrittenCatalogs {
-	return &rewrittenCatalogs{catalogs: catalogs, byInput: cache.New(&otter.Options[rewriting, []byte]{
-		MaximumWeight: maxRewrittenCatalogBytes,
-		Weigher: func(key rewriting, text []byte) uint32 {
-			const entrySize = 1 << 10 // generous, since an entry may keep an old table alive
-			return uint32(min(entrySize+len(key.proxyURL)+len(text), maxRewrittenCatalogBytes+1))
-		},
-	})}
+	const entrySize = 1 << 10 // generous, since an entry may keep an old table alive
+	size := func(key rewriting, text []byte) int { return entrySize + len(key.proxyURL) + len(text) }
+	return &rewrittenCatalogs{catalogs: catalogs, byInput: cache.NewSized(maxRewrittenCatalogBytes, size)}
 }
 
 // appendToken appends a whole body, rewritten, to dst.
@@ -85,7 +80,7 @@ func (r *rewrittenCatalogs) appendToken(dst, body []byte, rewriter *links.Rewrit
 	}
 	dst, _ = rewriter.Append(dst, before, true)
 	key := rewriting{catalogSum: r.catalogs.Sum(array), proxyURL: mapper.request.ProxyURL, table: mapper.table}
-	text, isKept := r.byInput.GetIfPresent(key)
+	text, isKept := r.byInput.Get(key)
 	switch {
 	case !rewriter.AtCatalog():
 		dst, _ = rewriter.Append(dst, array, true)

@@ -20,7 +20,7 @@ import (
 func main() {
 	// The live heap is so small that the collector would run every few hundred
 	// requests. These pages are never touched, and a higher GOGC would multiply a large heap too.
-	ballast := make([]byte, 2<<20)
+	ballast := make([]byte, 1<<20)
 	err := rootCommand().Execute()
 	runtime.KeepAlive(ballast)
 

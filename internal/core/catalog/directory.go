@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/maypok86/otter/v2"
 
 	"github.com/osproxy/osproxy/internal/core/cache"
 	"github.com/osproxy/osproxy/internal/core/config"
@@ -71,7 +70,7 @@ func NewDirectory(upstream config.Upstream, st store.Store) (*Directory, error) 
 		store:    st,
 		keystone: Endpoint{Type: Identity, Name: "keystone", Origin: origin.ID(), Root: root, Version: "/v3"},
 		seed:     maphash.MakeSeed(),
-		readAt:   cache.New(&otter.Options[uint64, time.Time]{MaximumSize: maxCatalogs}),
+		readAt:   cache.New[uint64, time.Time](maxCatalogs),
 		seen:     map[Endpoint]time.Time{},
 	}
 	d.Configure(upstream)
@@ -94,7 +93,7 @@ func (d *Directory) Sum(catalog []byte) uint64 { return maphash.Bytes(d.seed, ca
 
 // HasRead reports whether Learn has lately read this very text.
 func (d *Directory) HasRead(catalog []byte) bool {
-	at, found := d.readAt.GetIfPresent(d.Sum(catalog))
+	at, found := d.readAt.Get(d.Sum(catalog))
 	return found && time.Since(at) < rereadAfter
 }
 

@@ -6,10 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
+	"golang.org/x/time/rate"
 
 	"github.com/osproxy/osproxy/internal/core/cache"
-	"golang.org/x/time/rate"
 )
 
 const (
@@ -48,15 +47,14 @@ type Lookups struct {
 
 // NewLookupLimiter returns a limiter in which every address has its full allowance.
 func NewLookupLimiter() *LookupLimiter {
-	return &LookupLimiter{cache.New(&otter.Options[string, *Lookups]{MaximumSize: maxLookupAddresses})}
+	return &LookupLimiter{cache.New[string, *Lookups](maxLookupAddresses)}
 }
 
 // Of returns an address's lookups.
 func (l *LookupLimiter) Of(address string) *Lookups {
-	lookups, _ := l.addresses.ComputeIfAbsent(address, func() (*Lookups, bool) {
-		return &Lookups{allowance: rate.NewLimiter(invalidPerSecond, invalidBurst), slots: make(chan struct{}, maxLookupsAtOnce)}, false
+	return l.addresses.GetOrAdd(address, func() *Lookups {
+		return &Lookups{allowance: rate.NewLimiter(invalidPerSecond, invalidBurst), slots: make(chan struct{}, maxLookupsAtOnce)}
 	})
-	return lookups
 }
 
 // Begin waits until a lookup may start, and charges it as an invalid token. The caller must End it.
