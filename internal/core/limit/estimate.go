@@ -21,8 +21,8 @@ const (
 	// During a search, one that names a delay adds more, since each stalls a client.
 	delayPressure = 4.0
 
-	// margin is how far below the cloud's likely rate a cut aims.
-	margin = 0.93
+	// margin is how far below the cloud's likely rate a cut aims. It aims lower after a delay, as the next would stall a client too.
+	margin, marginAfterDelay = 0.93, 0.88
 	// No cut goes below these shares: of the rate that ended a search, of any
 	// other rate, and of what the cloud has accepted on average.
 	searchFloor, cutFloor, averageFloor = 0.7, 0.6, 0.85
@@ -133,10 +133,10 @@ func (e *estimate) throttle(now, sent time.Time, delayed, shared bool) {
 	case e.phase == searching && newRateTried:
 		e.pressure += e.pressureOf(now, delayed)
 		if e.pressure >= high+average/30 {
-			e.set(now, tracking, max(e.likelyRate(sent), searchFloor*e.rate))
+			e.set(now, tracking, max(e.likelyRate(sent, delayed), searchFloor*e.rate))
 		}
 	case e.phase == tracking && newRateTried && sent.Sub(e.cutAt) >= settleTime:
-		e.cut(now, sent, shared)
+		e.cut(now, sent, delayed, shared)
 	}
 }
 
@@ -152,7 +152,7 @@ func (e *estimate) pressureOf(now time.Time, delayed bool) float64 {
 }
 
 // cut lowers the rate, or lifts it if lowering has not helped.
-func (e *estimate) cut(now, sent time.Time, shared bool) {
+func (e *estimate) cut(now, sent time.Time, delayed, shared bool) {
 	if e.heldFor <= earlySeconds || e.accepted <= earlyRequests {
 		e.earlyCuts++
 	} else {
@@ -164,7 +164,7 @@ func (e *estimate) cut(now, sent time.Time, shared bool) {
 		enough *= 3 // the others' requests make a true limit look like chance
 	}
 	if e.earlyCuts < enough {
-		e.set(now, tracking, max(e.likelyRate(sent), cutFloor*e.rate, averageFloor*average, lowestRate))
+		e.set(now, tracking, max(e.likelyRate(sent, delayed), cutFloor*e.rate, averageFloor*average, lowestRate))
 		return
 	}
 	// Put up with several times this much throttling. If the cloud has
@@ -175,9 +175,13 @@ func (e *estimate) cut(now, sent time.Time, shared bool) {
 }
 
 // likelyRate lies between the rate that the cloud has accepted since the last cut, and the one that it has now throttled.
-func (e *estimate) likelyRate(throttled time.Time) float64 {
+func (e *estimate) likelyRate(throttled time.Time, delayed bool) float64 {
 	accepted := min(e.accepted/throttled.Sub(e.cutAt).Seconds(), e.rate)
-	return margin * math.Sqrt(accepted*e.rate)
+	between := math.Sqrt(accepted * e.rate)
+	if delayed {
+		return marginAfterDelay * between
+	}
+	return margin * between
 }
 
 func (e *estimate) set(now time.Time, next phase, rate float64) {
