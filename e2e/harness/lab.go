@@ -142,7 +142,7 @@ func (l *Lab) FlushTokens(t testing.TB) {
 	conn, err := net.Dial("tcp", l.Address(Memcached))
 	Check(t, err)
 	defer conn.Close()
-	Check(t, conn.SetDeadline(time.Now().Add(patience)))
+	Check(t, conn.SetDeadline(time.Now().Add(hangTimeout)))
 	_, err = fmt.Fprint(conn, "flush_all\r\n")
 	Check(t, err)
 	var answer string

@@ -93,7 +93,7 @@ func (p *Process) Wait(t testing.TB) Result {
 	command := strings.Join(p.cmd.Args, " ")
 	select {
 	case <-p.done:
-	case <-time.After(2 * patience):
+	case <-time.After(2 * hangTimeout):
 		t.Fatalf("%s does not end:\n%s\n%s", command, tail(p.Stdout(t)), tail(p.Stderr(t)))
 	}
 	return Result{command, p.cmd.ProcessState.ExitCode(), p.Stdout(t), p.Stderr(t)}

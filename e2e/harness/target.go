@@ -58,10 +58,10 @@ func (g Target) newHTTPClient() (*http.Client, error) {
 	return &http.Client{
 		Transport: &http.Transport{
 			TLSClientConfig: &tls.Config{RootCAs: roots}, DisableCompression: true,
-			ExpectContinueTimeout: patience, IdleConnTimeout: 30 * time.Second,
+			ExpectContinueTimeout: hangTimeout, IdleConnTimeout: 30 * time.Second,
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       patience,
+		Timeout:       hangTimeout,
 	}, nil
 }
 

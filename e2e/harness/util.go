@@ -12,8 +12,8 @@ import (
 	"github.com/osproxy/osproxy/internal/testkit/freeport"
 )
 
-// patience ends a wait that has hung. No test comes near it on any machine.
-const patience = 5 * time.Minute
+// hangTimeout ends a wait that has hung. No test comes near it on any machine.
+const hangTimeout = 5 * time.Minute
 
 // Check ends the test on an error.
 func Check(t testing.TB, err error) {
@@ -26,7 +26,7 @@ func Check(t testing.TB, err error) {
 // Eventually waits until done reports true. what completes "waiting for".
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(hangTimeout); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

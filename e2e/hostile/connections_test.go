@@ -28,7 +28,7 @@ func (s *stage) dial(t *testing.T, config *tls.Config) (net.Conn, error) {
 		return nil, err
 	}
 	t.Cleanup(func() { _ = conn.Close() })
-	if err := conn.SetDeadline(time.Now().Add(rig.Patience)); err != nil || config == nil {
+	if err := conn.SetDeadline(time.Now().Add(rig.HangTimeout)); err != nil || config == nil {
 		return conn, err
 	}
 	secured := tls.Client(conn, config)

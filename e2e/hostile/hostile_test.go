@@ -69,7 +69,7 @@ func (s *stage) run(t *testing.T, capMiB int, abuse func()) {
 	}
 	bystander.Go(func() {
 		for ; done.Err() == nil; time.Sleep(200 * time.Millisecond) {
-			s.visit(t, clients[s.served.Load()%2])
+			s.logInAndList(t, clients[s.served.Load()%2])
 		}
 	})
 	abuse()
@@ -82,8 +82,8 @@ func (s *stage) run(t *testing.T, capMiB int, abuse func()) {
 	}
 }
 
-// visit logs in on a new connection, and lists networks.
-func (s *stage) visit(t *testing.T, client rig.Client) {
+// logInAndList logs in on a new connection, and lists networks.
+func (s *stage) logInAndList(t *testing.T, client rig.Client) {
 	defer s.served.Add(1)
 	defer client.Transport.CloseIdleConnections()
 	login := client.Do(s.LoginRequest(t.Context(), s.alice))
@@ -93,7 +93,7 @@ func (s *stage) visit(t *testing.T, client rig.Client) {
 	}
 }
 
-// awaitBystander returns once a whole visit has been made on each version of HTTP.
+// awaitBystander returns once she has logged in and listed on each version of HTTP.
 func (s *stage) awaitBystander(t *testing.T) {
 	t.Helper()
 	from := s.served.Load()

@@ -4,6 +4,8 @@ package replicas
 
 import (
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -41,4 +43,29 @@ func TestThreeReplicasAdmitOneLimit(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAWriteGetsThroughBesidePollingAtEveryReplica(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	f := startFleet(t, lab.Target, 2, "--rate=4/s", "--burst=1", "--max-wait=5s", "--merge=false")
+	user := lab.NewUser(t)
+	poll := listRegions(t, lab.As(user).RawLogin(t).Expect(t, http.StatusCreated).Token())
+	var done atomic.Bool
+	var pollers sync.WaitGroup
+	defer pollers.Wait()
+	defer done.Store(true)
+	for _, replica := range f.replicas {
+		for range 40 { // four times as many as max_wait has room for
+			pollers.Go(func() {
+				for ; !done.Load(); time.Sleep(200 * time.Millisecond) {
+					poll(replica.Target)
+				}
+			})
+		}
+	}
+	for _, replica := range f.replicas {
+		harness.Eventually(t, "the polling to fill its queue", func() bool { return replica.Metric(t, "osproxy_refusals_total", `reason="rate"`) > 0 })
+	}
+	f.replicas[0].As(user).OpenStack(t, "server", "group", "create", "beside-polling").OK(t)
 }

@@ -70,7 +70,7 @@ func (s *soak) checkLeaks(baseline usage) {
 		client.Transport.CloseIdleConnections()
 	}
 	// Idle connections to the cloud are kept for up to a minute.
-	for end := time.Now().Add(rig.Patience); time.Now().Before(end) && s.Metric(s.t, "process_open_fds") > baseline.files; {
+	for end := time.Now().Add(rig.HangTimeout); time.Now().Before(end) && s.Metric(s.t, "process_open_fds") > baseline.files; {
 		time.Sleep(time.Second)
 	}
 	after, tokens := s.measure(), s.Metric(s.t, "osproxy_logins_total", `outcome="accepted"`)

@@ -14,8 +14,8 @@ import (
 	"github.com/osproxy/osproxy/e2e/harness"
 )
 
-// Patience ends a wait that has hung. No machine is slow enough to come near it.
-const Patience = 2 * time.Minute
+// HangTimeout ends a wait that has hung. No machine is slow enough to come near it.
+const HangTimeout = 2 * time.Minute
 
 // Client speaks one version of HTTP, and trusts the proxy alone.
 type Client struct {
@@ -59,7 +59,7 @@ func NewRequest(ctx context.Context, method, url string, body io.Reader, header 
 
 // Open returns an answer whose body is yet to be read.
 func (c Client) Open(request *http.Request) (*http.Response, error) {
-	return (&http.Client{Transport: c.Transport, Timeout: Patience}).Do(request)
+	return (&http.Client{Transport: c.Transport, Timeout: HangTimeout}).Do(request)
 }
 
 // Do reads an answer whole. One that did not come, or was cut, has status 0 and the error as its body.
