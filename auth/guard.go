@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -77,13 +76,12 @@ func PolicyOf(cfg *config.Config) lockout.Policy { return lockout.Policy(cfg.Loc
 
 // Configure applies new settings.
 func (g *Guard) Configure(cfg *config.Config) {
-	host, _, _ := net.SplitHostPort(cfg.Listen)
 	g.settings.Store(&settings{
 		policy:  PolicyOf(cfg),
 		login:   cfg.Login,
 		maxWait: cfg.Limits.MaxWait,
 		// A front proxy on the same machine brings strangers to a loopback listener.
-		loopback: (host == "localhost" || net.ParseIP(host).IsLoopback()) && len(cfg.TrustedProxies) == 0,
+		loopback: cfg.Loopback() && len(cfg.TrustedProxies) == 0,
 	})
 	g.metrics.LockoutThreshold.Set(float64(cfg.Lockout.Threshold))
 }

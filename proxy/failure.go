@@ -60,7 +60,7 @@ func audienceOf(d *request.Description, r *http.Request) apierror.Audience {
 		DNS:       d.Service() == "dns",
 		Objects:   objects,
 		Discovery: d.Discovery,
-		Upload:    d.Method == http.MethodPut && r.ContentLength != 0 && (objects || !isJSON(r.Header)),
+		Upload:    d.Method == http.MethodPut && r.ContentLength != 0 && (objects || !transport.IsJSON(r.Header)),
 	}
 }
 

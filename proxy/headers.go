@@ -34,12 +34,3 @@ func dropHopHeaders(header http.Header) {
 		}
 	}
 }
-
-func isJSON(header http.Header) bool {
-	types := header["Content-Type"]
-	if len(types) == 0 {
-		return false
-	}
-	media, _, _ := strings.Cut(types[0], ";")
-	return strings.HasSuffix(strings.ToLower(strings.TrimSpace(media)), "json")
-}

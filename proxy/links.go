@@ -8,6 +8,7 @@ import (
 	"github.com/osproxy/osproxy/internal/core/catalog"
 	"github.com/osproxy/osproxy/internal/core/links"
 	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
 // rewriteLinks makes the cloud's URLs in an answer lead to the proxy.
@@ -72,7 +73,7 @@ func holdsLinks(d *request.Description, resp *http.Response) bool {
 	maybeObject := d.Service() == catalog.Unknown && resp.Header["Etag"] != nil
 	isComplete := resp.Body != http.NoBody && resp.StatusCode != http.StatusPartialContent
 	isReadable := resp.Header["Content-Encoding"] == nil || isGzipped(resp.Header)
-	return isJSON(resp.Header) && isComplete && isReadable && !maybeObject
+	return transport.IsJSON(resp.Header) && isComplete && isReadable && !maybeObject
 }
 
 // linkMapper turns the cloud's URLs into the proxy's, for one request.

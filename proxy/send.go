@@ -42,7 +42,7 @@ func withFreshBody(req *http.Request) *http.Request {
 
 func isSmallDocument(resp *http.Response) bool {
 	small := resp.ContentLength > 0 && resp.ContentLength <= buffer.Size
-	return small && resp.Body != http.NoBody && isJSON(resp.Header) && !isGzipped(resp.Header)
+	return small && resp.Body != http.NoBody && transport.IsJSON(resp.Header) && !isGzipped(resp.Header)
 }
 
 // readWhole reads a small document at once. One that breaks off can then be

@@ -50,7 +50,8 @@ line on standard error then says what the proxy did.`,
 		if len(args) == 0 {
 			return errors.New("name a command, as in: osproxy exec -- terraform apply")
 		}
-		if options.Config, err = source.LoadWithoutCloud(os.Getenv); err != nil {
+		options.Config, err = source.LoadWithoutCloud(os.Getenv)
+		if err != nil {
 			return err
 		}
 		options.Args, options.Environ, options.Stderr = args, os.Environ(), cmd.ErrOrStderr()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/osproxy/osproxy/internal/core/apierror"
 	"github.com/osproxy/osproxy/internal/core/backoff"
+	"github.com/osproxy/osproxy/internal/core/buffer"
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/request"
 )
@@ -59,7 +60,11 @@ func isInUse(answer *http.Response) bool {
 			Type string `json:"type"`
 		}
 	}
-	if answer.StatusCode != http.StatusConflict || json.Unmarshal(peek(answer, maxConflict), &conflict) != nil {
+	if answer.StatusCode != http.StatusConflict {
+		return false
+	}
+	text, _ := buffer.Peek(answer, maxConflict) // the client gets any error
+	if json.Unmarshal(text, &conflict) != nil {
 		return false
 	}
 	kind := conflict.NeutronError.Type

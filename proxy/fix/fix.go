@@ -3,9 +3,7 @@
 package fix
 
 import (
-	"bytes"
 	"context"
-	"io"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -73,31 +71,3 @@ func (s *stage) send(req *http.Request) (*http.Response, error) {
 func (s *Set) has(name config.Fix) bool { return slices.Contains(s.enabled, name) }
 
 func (s *Set) count(name config.Fix) { s.metrics.Fixes.WithLabelValues(string(name)).Inc() }
-
-// peek returns the whole body, or nil if it is broken or longer than limit.
-// Either way the answer reads afterwards as if it had not been touched.
-func peek(answer *http.Response, limit int) []byte {
-	start, err := io.ReadAll(io.LimitReader(answer.Body, int64(limit)+1))
-	var rest io.Reader = answer.Body
-	if err != nil {
-		rest = failedReader{err}
-	}
-	readFrom(answer, io.MultiReader(bytes.NewReader(start), rest))
-	if err != nil || len(start) > limit {
-		return nil
-	}
-	return start
-}
-
-// readFrom replaces what an answer's body reads, but not what it closes.
-func readFrom(answer *http.Response, content io.Reader) {
-	answer.Body = struct {
-		io.Reader
-		io.Closer
-	}{content, answer.Body}
-}
-
-// failedReader repeats an error, which a response's body reports only once.
-type failedReader struct{ err error }
-
-func (r failedReader) Read([]byte) (int, error) { return 0, r.err }

@@ -40,7 +40,7 @@ func (s *stage) keepKubeconfig(d *request.Description, req *http.Request) (*http
 	if err != nil || answer.StatusCode != http.StatusOK {
 		return answer, err
 	}
-	text := peek(answer, maxKubeconfig)
+	text, _ := buffer.Peek(answer, maxKubeconfig) // the client gets any error
 	fresh, ok := parseKubeconfig(text)
 	if !ok {
 		return answer, nil
@@ -68,7 +68,7 @@ func (s *stage) keepKubeconfig(d *request.Description, req *http.Request) (*http
 	}
 	if !bytes.Equal(chosen, text) {
 		s.count(config.Kubeconfig)
-		readFrom(answer, bytes.NewReader(chosen))
+		buffer.ReadFrom(answer, bytes.NewReader(chosen))
 		answer.ContentLength = int64(len(chosen))
 		answer.Header.Set("Content-Length", strconv.Itoa(len(chosen)))
 		answer.Header.Del("Etag")

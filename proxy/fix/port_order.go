@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/osproxy/osproxy/internal/core/buffer"
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/request"
 )
@@ -34,7 +35,7 @@ func (s *stage) orderPorts(req *http.Request) (*http.Response, error) {
 	answer, err := s.send(req)
 	if err == nil && answer.StatusCode/100 == 2 {
 		input := &recorder{source: answer.Body}
-		readFrom(answer, &portSorter{
+		buffer.ReadFrom(answer, &portSorter{
 			input:   input,
 			decoder: jsontext.NewDecoder(input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)),
 			changed: sync.OnceFunc(func() { s.count(config.PortOrder) }),
@@ -141,7 +142,7 @@ func (r *recorder) Read(out []byte) (int, error) {
 	n, err := r.source.Read(out[:min(len(out), 32<<10)])
 	r.unsent.Write(out[:n])
 	if err != nil {
-		r.source = failedReader{err}
+		r.source = buffer.Failed(err)
 	}
 	return n, err
 }

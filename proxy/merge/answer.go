@@ -1,11 +1,9 @@
 package merge
 
 import (
-	"bytes"
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/osproxy/osproxy/internal/core/buffer"
@@ -25,15 +23,8 @@ type answer struct {
 // readAnswer reads and closes a response's body. If that has more than limit
 // bytes it returns nil, and leaves the response to be read from its start.
 func readAnswer(resp *http.Response, limit int) (*answer, error) {
-	if resp.ContentLength > int64(limit) {
-		return nil, nil
-	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
-	if err == nil && len(body) > limit {
-		resp.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.MultiReader(bytes.NewReader(body), resp.Body), resp.Body}
+	body, err := buffer.Peek(resp, limit)
+	if body == nil && err == nil {
 		return nil, nil
 	}
 	_ = resp.Body.Close() // it has been read
@@ -66,8 +57,4 @@ func (a *answer) allowsRetryBy(deadline time.Time) bool {
 
 func isFailure(resp *http.Response) bool {
 	return resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError
-}
-
-func isJSON(resp *http.Response) bool {
-	return strings.Contains(strings.ToLower(resp.Header.Get("Content-Type")), "json")
 }

@@ -48,10 +48,12 @@ func run(ctx context.Context, out io.Writer, mode config.Mode) (err error) {
 	}()
 
 	s := stage{out: out, cloud: cloud}
-	if s.direct, err = newRoute(cloud.AuthURL(), string(cloud.CAPEM)); err != nil {
+	s.direct, err = newRoute(cloud.AuthURL(), string(cloud.CAPEM))
+	if err != nil {
 		return err
 	}
-	if s.proxied, err = newRoute(proxy.AuthURL(), proxy.CAFile()); err != nil {
+	s.proxied, err = newRoute(proxy.AuthURL(), proxy.CAFile())
+	if err != nil {
 		return err
 	}
 	defer s.proxied.transport.CloseIdleConnections()

@@ -12,7 +12,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack"
 
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/app/release"
+	"github.com/osproxy/osproxy/internal/app/server"
 	"github.com/osproxy/osproxy/internal/core/clouds"
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/core/redact"
@@ -33,7 +33,7 @@ func login(ctx context.Context, cfg *config.Config, o Options) (token string, re
 		detail := fmt.Sprintf("the credentials in OS_CLOUD or OS_* are for %s, but the config's cloud is %s", redact.Quote(cloud.AuthURL), cfg.Upstream.AuthURL)
 		return "", finding{failed, detail, "if these are one cloud, confirm it with --auth-url"}
 	}
-	srv, err := release.StartPrivateProxy(*cfg)
+	srv, err := server.StartPrivate(*cfg)
 	if err != nil {
 		return "", failure(err)
 	}

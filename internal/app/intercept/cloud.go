@@ -94,14 +94,16 @@ func (c *cloud) open() (*proxy.Proxy, error) {
 
 func (c *cloud) newProxy() (_ *proxy.Proxy, err error) {
 	o := c.server.options
-	if c.config, err = o.Config.ForCloud(clouds.Cloud{AuthURL: c.root}); err != nil {
+	c.config, err = o.Config.ForCloud(clouds.Cloud{AuthURL: c.root})
+	if err != nil {
 		return nil, err
 	}
 	upstreamTLS, err := c.upstreamTLS()
 	if err != nil {
 		return nil, err
 	}
-	if c.records, err = store.Open(c.config); err != nil {
+	c.records, err = store.Open(c.config)
+	if err != nil {
 		return nil, err
 	}
 	p, err := proxy.New(proxy.Options{

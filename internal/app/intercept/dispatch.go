@@ -33,7 +33,8 @@ func (s *Server) serveCloud(w http.ResponseWriter, r *http.Request, to origin) {
 	if root, isLogin := loginRoot(r.Method, to, r.URL.Path); isLogin && !c.holdsObjects(to, r.URL.EscapedPath()) {
 		// A password must go to the Keystone that it was sent to, under that Keystone's guard.
 		var err error
-		if c, err = s.addDiscovered(root, c.currentTrust()); err != nil {
+		c, err = s.addDiscovered(root, c.currentTrust())
+		if err != nil {
 			refuse(w, http.StatusServiceUnavailable, err.Error()+".")
 			return
 		}

@@ -2,7 +2,6 @@ package intercept
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/osproxy/osproxy/internal/core/textfile"
+	"github.com/osproxy/osproxy/internal/core/transport"
 )
 
 // A run inside another gives its clouds to the outer one, through these paths of
@@ -72,7 +72,7 @@ func (o Outer) post(path string, body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(outer.User.String())))
+	transport.Authorise(request.Header, outer)
 	answer, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
 		return nil, err

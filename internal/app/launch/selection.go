@@ -66,10 +66,12 @@ func selectClouds(o Options) (*selection, error) {
 // choose fills in files and chosen, even with an error.
 func (s *selection) choose() error {
 	var loadErr, err error
-	if s.files, loadErr = clouds.Load(s.command.setting, s.command.workingFolder()); loadErr != nil {
+	s.files, loadErr = clouds.Load(s.command.setting, s.command.workingFolder())
+	if loadErr != nil {
 		s.warn("the clouds in clouds.yaml are not known to the proxy: " + loadErr.Error())
 	}
-	if s.chosen, err = s.files.Current(); err != nil {
+	s.chosen, err = s.files.Current()
+	if err != nil {
 		s.chosen = s.files.Variables()
 		return cmp.Or(loadErr, err)
 	}

@@ -3,7 +3,6 @@ package release
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"strings"
 	"time"
@@ -77,20 +76,13 @@ func localGuard(ctx context.Context, cfg *config.Config, account keystone.Spelli
 	if err := auth.ForgetGuesses(ctx, records, account); err != nil {
 		return guard{}, err
 	}
-	srv, err := StartPrivateProxy(*cfg)
+	srv, err := server.StartPrivate(*cfg)
 	if err != nil {
 		return guard{}, err
 	}
 	client := newClient(&http.Transport{DisableKeepAlives: true})
 	stop := func() { _ = srv.Shutdown(ctx) } // the login's answer is stored by then
 	return guard{store.Name(cfg), strings.TrimSuffix(srv.AuthURL(), "/v3"), client, stop}, nil
-}
-
-// StartPrivateProxy starts a proxy that guards a command's own login, on the store that cfg names.
-func StartPrivateProxy(cfg config.Config) (*server.Server, error) {
-	cfg.Listen, cfg.AdminListen, cfg.PublicURL, cfg.TrustedProxies = "127.0.0.1:0", config.AdminOff, "", nil
-	cfg.TLS, cfg.Mode, cfg.Log.Access = config.TLS{Off: true, BundleFile: pki.NoBundle}, config.Enforce, false
-	return server.Start(server.Options{Config: &cfg, Log: slog.New(slog.DiscardHandler)})
 }
 
 // identity is Keystone's API behind the guard. It neither logs in again nor retries, so each call is sent once.

@@ -4,6 +4,7 @@ import (
 	"io"
 	"testing"
 
+	"github.com/osproxy/osproxy/internal/app/server"
 	"github.com/osproxy/osproxy/internal/core/config"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
@@ -23,7 +24,7 @@ func TestThePasswordIsSentOnceThroughTheGuardThatIsFound(t *testing.T) {
 		}
 		env := map[string]string{"OS_AUTH_URL": cloud.AuthURL(), "OS_CACERT": string(cloud.CAPEM), "OS_USERNAME": "alice", "OS_USER_DOMAIN_ID": "default"}
 		if wantRunning {
-			running, err := StartPrivateProxy(cfg)
+			running, err := server.StartPrivate(cfg)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -55,7 +55,8 @@ func Start(o Options) (*Run, error) {
 	r := &Run{options: o, started: now, idleSince: now, open: map[*request.Trace]relay{}, recorder: newRecorder()}
 	if o.Report != "" {
 		var err error
-		if r.output, err = outputFor(o); err != nil {
+		r.output, err = outputFor(o)
+		if err != nil {
 			return nil, err
 		}
 	}

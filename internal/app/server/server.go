@@ -72,20 +72,24 @@ func (s *Server) open(options Options) (err error) {
 	s.metrics = metrics.New(registry)
 
 	s.upstreamSum = upstreamFiles(cfg)
-	if s.upstreamTLS, err = pki.UpstreamTLS(cfg.Upstream); err != nil {
+	s.upstreamTLS, err = pki.UpstreamTLS(cfg.Upstream)
+	if err != nil {
 		return err
 	}
 	// The ports come first, so that a second start changes nothing in the state folder.
-	if s.listener, s.listenAddr, err = s.listen(cfg.Listen, "--listen", maxClientConnections); err != nil {
+	s.listener, s.listenAddr, err = s.listen(cfg.Listen, "--listen", maxClientConnections)
+	if err != nil {
 		return err
 	}
 	var adminListener net.Listener
 	if cfg.AdminListen != config.AdminOff {
-		if adminListener, s.adminAddr, err = s.listen(cfg.AdminListen, "--admin-listen", maxAdminConnections); err != nil {
+		adminListener, s.adminAddr, err = s.listen(cfg.AdminListen, "--admin-listen", maxAdminConnections)
+		if err != nil {
 			return err
 		}
 	}
-	if s.certs, err = pki.Open(cfg, s.log, s.metrics); err != nil {
+	s.certs, err = pki.Open(cfg, s.log, s.metrics)
+	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.certs)

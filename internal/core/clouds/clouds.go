@@ -132,7 +132,8 @@ func (t tree) regions() []tree {
 	list, _ := t["regions"].([]any)
 	regions := make([]tree, len(list))
 	for i, item := range list {
-		if regions[i], _ = item.(tree); regions[i] == nil {
+		regions[i], _ = item.(tree)
+		if regions[i] == nil {
 			regions[i] = tree{"name": item}
 		}
 	}

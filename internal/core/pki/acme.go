@@ -123,7 +123,8 @@ func acmeSettings(cfg *config.Config) (names []string, trust *tls.Config, err er
 			return nil, nil, fmt.Errorf("tls.acme cannot order %s: give a full DNS name with no wildcard, or use tls.cert_file", name)
 		}
 	}
-	if trust, err = trusting(cfg.TLS.ACME.CAFile); err != nil {
+	trust, err = trusting(cfg.TLS.ACME.CAFile)
+	if err != nil {
 		return nil, nil, fmt.Errorf("tls.acme.ca_file: %w", err)
 	}
 	return names, trust, nil

@@ -16,7 +16,8 @@ func systemRoots() file {
 	var text []byte
 	var root *windows.CertContext
 	for {
-		if root, _ = windows.CertEnumCertificatesInStore(store, root); root == nil {
+		root, _ = windows.CertEnumCertificatesInStore(store, root)
+		if root == nil {
 			return file{"the Windows certificate store", string(text)}
 		}
 		text = append(text, encodeCertificate(unsafe.Slice(root.EncodedCert, root.Length))...)

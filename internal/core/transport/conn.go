@@ -209,6 +209,6 @@ func (t *Transport) dial(ctx context.Context, target *url.URL) (*conn, error) {
 func forwarded(req *http.Request, via *url.URL) *http.Request {
 	req = req.Clone(req.Context())
 	req.URL.Opaque = "//" + req.URL.Host + cmp.Or(req.URL.Opaque, req.URL.EscapedPath())
-	authorise(req.Header, via)
+	Authorise(req.Header, via)
 	return req
 }

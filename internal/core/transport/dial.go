@@ -67,7 +67,7 @@ func dialProxy(ctx context.Context, via *url.URL, proxyTLS *tls.Config) (net.Con
 // connect asks a proxy for a tunnel.
 func connect(conn net.Conn, to string, via *url.URL) error {
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: to}, Host: to, Header: http.Header{}}
-	authorise(req.Header, via)
+	Authorise(req.Header, via)
 	if err := req.Write(conn); err != nil {
 		return err
 	}
@@ -81,8 +81,8 @@ func connect(conn net.Conn, to string, via *url.URL) error {
 	return nil
 }
 
-// authorise adds the password in a proxy's URL, if it has one.
-func authorise(header http.Header, via *url.URL) {
+// Authorise adds the password in a proxy's URL, if it has one.
+func Authorise(header http.Header, via *url.URL) {
 	if via.User == nil {
 		return
 	}

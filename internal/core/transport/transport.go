@@ -46,11 +46,6 @@ func New(config *tls.Config, pin Pinner, idleTimeout time.Duration) *Transport {
 	return &Transport{tls: config, pin: pin, proxyFor: http.ProxyFromEnvironment, idleTimeout: idleTimeout, idle: map[origin][]*conn{}}
 }
 
-// IsRead reports whether a request may be repeated whatever became of it.
-func IsRead(method string) bool {
-	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
-}
-
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	to := origin{req.URL.Scheme, req.URL.Host}

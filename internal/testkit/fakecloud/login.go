@@ -80,7 +80,8 @@ func (c *Cloud) findScope(raw jsontext.Value, g *grant) *reply {
 	if err != nil || scope.Project == nil || !scope.Project.complete() {
 		return new(invalid("scope"))
 	}
-	if g.project = c.findProject(*scope.Project); g.project == "" {
+	g.project = c.findProject(*scope.Project)
+	if g.project == "" {
 		return new(c.unauthorized())
 	}
 	return nil

@@ -30,14 +30,16 @@ func (c *Cloud) loginV2(_ *http.Request, request loginRequestV2) reply {
 		}
 	case auth.Credentials != nil:
 		g.addMethods("password")
-		if g.user, refusal = c.byPassword(reference{auth.Credentials.UserID, auth.Credentials.Username, home}, auth.Credentials.Password); refusal != nil {
+		g.user, refusal = c.byPassword(reference{auth.Credentials.UserID, auth.Credentials.Username, home}, auth.Credentials.Password)
+		if refusal != nil {
 			return *refusal
 		}
 	default:
 		return invalid("auth")
 	}
 	if tenant := (reference{auth.TenantID, auth.TenantName, home}); tenant.complete() {
-		if g.project = c.findProject(tenant); g.project == "" || !g.hasRole() {
+		g.project = c.findProject(tenant)
+		if g.project == "" || !g.hasRole() {
 			return c.unauthorized()
 		}
 	}

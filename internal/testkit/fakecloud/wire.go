@@ -109,7 +109,8 @@ func decodeAsPython(raw []byte, into any) error {
 	if err := stdjson.Unmarshal(text, &tree); err != nil {
 		return err
 	}
-	if text, err = json.Marshal(tree); err != nil {
+	text, err = json.Marshal(tree)
+	if err != nil {
 		return err
 	}
 	return json.Unmarshal(text, into)

@@ -21,7 +21,8 @@ func Reserve() (*Reservation, error) {
 		return nil, err
 	}
 	r := &Reservation{Address: listener.Addr().String()}
-	if r.dialled, err = net.Dial("tcp", r.Address); err != nil {
+	r.dialled, err = net.Dial("tcp", r.Address)
+	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	r.accepted, err = listener.Accept()
