@@ -42,6 +42,8 @@ func (p *Proxy) newChain(cfg *config.Config, transport http.RoundTripper) http.R
 // A stage does one job on the way to next. It finds the request's description in
 // the context. It may edit the request's headers, and may send a request again if
 // request.CanResend allows. An *apierror.Error that it returns is the client's answer.
+// A held request keeps each stage's frame on its stack, for the collector to scan,
+// so work on large values belongs in a function of its own.
 type stage = func(next http.RoundTripper) http.RoundTripper
 
 // chain returns the stages, in order, in front of last.

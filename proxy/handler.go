@@ -46,21 +46,27 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.ProtoMajor == 2 {
 		growStack(0)
 	}
+	x := h.begin(w, r)
+	defer h.end(x, w, r)
+	if err := h.serve(x, r); err != nil {
+		h.failures.answer(&x.description, &x.reply, err)
+	}
+}
+
+func (h *handler) begin(w http.ResponseWriter, r *http.Request) *exchange {
 	x := new(exchange)
 	x.description = request.Description{Arrived: time.Now(), Method: r.Method, Identity: &nobody, Trace: &x.trace}
 	x.body = newRequestBody(w, r, &x.memory, h.idleTimeout)
 	x.reply.begin(w, r, x.body, h.idleTimeout)
-	d := &x.description
-	h.reporter.started(d)
-	defer func() {
-		x.body.end()
-		x.reply.end()
-		x.memory.Release()
-		h.reporter.finished(Finished{Description: d, Request: r, Status: x.reply.status, Header: w.Header(), Error: x.reply.own})
-	}()
-	if err := h.serve(x, r); err != nil {
-		h.failures.answer(d, &x.reply, err)
-	}
+	h.reporter.started(&x.description)
+	return x
+}
+
+func (h *handler) end(x *exchange, w http.ResponseWriter, r *http.Request) {
+	x.body.end()
+	x.reply.end()
+	x.memory.Release()
+	h.reporter.finished(Finished{Description: &x.description, Request: r, Status: x.reply.status, Header: w.Header(), Error: x.reply.own})
 }
 
 func (h *handler) serve(x *exchange, r *http.Request) error {

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"net/http"
 	"strings"
 
@@ -22,20 +23,27 @@ func learnGrants(catalogs *catalogs, tokens *auth.Tokens) stage {
 			if err != nil || resp.StatusCode/100 != 2 {
 				return resp, err
 			}
-			document, err := readDocument(resp)
-			if err != nil {
+			if err := learnGrant(req.Context(), resp, catalogs, tokens); err != nil {
 				return nil, err
-			}
-			grant := catalogs.readGrant(document.Data)
-			catalogs.learn(req.Context(), grant)
-			tokens.Learn(resp.Header.Get("X-Subject-Token"), grant)
-			tokens.Learn(grant.Token, grant)
-			if d.Login != nil {
-				d.Trace.LoggedIn.Store(new(grant.Identity))
 			}
 			return resp, nil
 		})
 	}
+}
+
+func learnGrant(ctx context.Context, resp *http.Response, catalogs *catalogs, tokens *auth.Tokens) error {
+	document, err := readDocument(resp)
+	if err != nil {
+		return err
+	}
+	grant := catalogs.readGrant(document.Data)
+	catalogs.learn(ctx, grant)
+	tokens.Learn(resp.Header.Get("X-Subject-Token"), grant)
+	tokens.Learn(grant.Token, grant)
+	if d := request.From(ctx); d.Login != nil {
+		d.Trace.LoggedIn.Store(new(grant.Identity))
+	}
+	return nil
 }
 
 // grantsTokens reports whether the answer on a route may hold a token or a catalog.

@@ -30,23 +30,28 @@ func rewriteLinks(catalogs *catalogs) stage {
 			if isData || !holdsLinks(d, resp) {
 				return resp, nil
 			}
-			kind := links.Kind{Catalog: grantsTokens(d.Route), FlatProperties: d.Service() == "image", Versions: d.Discovery}
-			rewriter := links.New(kind, mapper)
-			whole, inMemory := resp.Body.(*buffer.Body)
-			if !inMemory {
-				return rewriteStream(resp, rewriter)
-			}
-			defer whole.Close()
-			rewritten := buffer.Get()
-			if kind.Catalog {
-				rewritten.Data = rewrittenCatalogs.appendToken(rewritten.Data, whole.Data, &rewriter, mapper)
-			} else {
-				rewritten.Data, _ = rewriter.Append(rewritten.Data, whole.Data, true)
-			}
-			rewritten.SetIn(resp)
-			return resp, nil
+			return rewriteBody(resp, mapper, rewrittenCatalogs)
 		})
 	}
+}
+
+func rewriteBody(resp *http.Response, mapper linkMapper, catalogs *rewrittenCatalogs) (*http.Response, error) {
+	d := mapper.request
+	kind := links.Kind{Catalog: grantsTokens(d.Route), FlatProperties: d.Service() == "image", Versions: d.Discovery}
+	rewriter := links.New(kind, mapper)
+	whole, inMemory := resp.Body.(*buffer.Body)
+	if !inMemory {
+		return rewriteStream(resp, rewriter)
+	}
+	defer whole.Close()
+	rewritten := buffer.Get()
+	if kind.Catalog {
+		rewritten.Data = catalogs.appendToken(rewritten.Data, whole.Data, &rewriter, mapper)
+	} else {
+		rewritten.Data, _ = rewriter.Append(rewritten.Data, whole.Data, true)
+	}
+	rewritten.SetIn(resp)
+	return resp, nil
 }
 
 // holdsData reports whether the answer is the user's own bytes, even if they look like JSON with links.
