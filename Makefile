@@ -11,7 +11,7 @@ lint:
 
 # Real clients against real OpenStack on loopback. See docs/testing.md.
 e2e:
-	e2e/lab/lab install && e2e/lab/lab with go test -tags e2e -count=1 -p 2 -parallel 4 -timeout 15m ./e2e/... ./internal/core/store/...
+	e2e/lab/lab install && e2e/lab/lab with go test -tags e2e -count=1 -p 2 -parallel 4 -timeout 15m ./e2e/... ./internal/store/...
 
 # Archives and checksums in dist/. Takes VERSION, PLATFORMS and DIST; see docs/install.md.
 dist:

@@ -9,9 +9,8 @@ import (
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
-	"github.com/osproxy/osproxy/internal/core/apierror"
-	"github.com/osproxy/osproxy/internal/core/store"
-	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/store"
 )
 
 const wayOut = "run `osproxy release` in this client's shell"
@@ -25,7 +24,7 @@ func refusal(l *Login, ruled ruling) error {
 		waiting, wait = "Waiting does not help", time.Minute // a 429 still needs a Retry-After
 	}
 	held := func(status int, format string, args ...any) *apierror.Error {
-		return apierror.New(status, metrics.ReasonLockout, format, args...)
+		return apierror.New(status, apierror.ReasonLockout, format, args...)
 	}
 	failed := func(format string, args ...any) *apierror.Error {
 		return apierror.New(http.StatusServiceUnavailable, "", format, args...)
@@ -79,7 +78,7 @@ func shellWord(name string) string {
 }
 
 func errQueued(l *Login) error {
-	return apierror.New(http.StatusTooManyRequests, metrics.ReasonLockout,
+	return apierror.New(http.StatusTooManyRequests, apierror.ReasonLockout,
 		"Too many requests: other logins are ahead of this one for %q. Waiting helps: try again in a moment.", l.Spelling.String()).After(time.Second)
 }
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/backoff"
-	"github.com/osproxy/osproxy/internal/core/cache"
+	"github.com/osproxy/osproxy/internal/backoff"
+	"github.com/osproxy/osproxy/internal/cache"
 	"github.com/osproxy/osproxy/metrics"
 )
 

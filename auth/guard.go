@@ -13,10 +13,10 @@ import (
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
-	"github.com/osproxy/osproxy/internal/core/apierror"
-	"github.com/osproxy/osproxy/internal/core/cache"
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/cache"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/store"
 	"github.com/osproxy/osproxy/metrics"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
+	"github.com/osproxy/osproxy/internal/transport"
 )
 
 var plain = fakecloud.Options{}

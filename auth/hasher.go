@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/osproxy/osproxy/auth/lockout"
-	"github.com/osproxy/osproxy/internal/core/cache"
+	"github.com/osproxy/osproxy/internal/cache"
 )
 
 // Argon2id at the lightest in memory of OWASP's settings. They are part of the record format.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
+	"github.com/osproxy/osproxy/internal/apierror"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -56,6 +57,6 @@ func (o Observer) withPassword(ctx context.Context, l *Login, send keystone.Send
 }
 
 func (o Observer) wouldRefuse(l *Login, outcome string) {
-	o.Guard.metrics.WouldRefuse.WithLabelValues(metrics.ReasonLockout).Inc()
+	o.Guard.metrics.WouldRefuse.WithLabelValues(apierror.ReasonLockout).Inc()
 	o.Guard.audit.note(l, "would be "+outcome)
 }

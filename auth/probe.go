@@ -8,7 +8,7 @@ import (
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
-	"github.com/osproxy/osproxy/internal/core/cache"
+	"github.com/osproxy/osproxy/internal/cache"
 )
 
 // probes knows which domains have lately lost an answer. Each has its own

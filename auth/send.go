@@ -8,7 +8,7 @@ import (
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
-	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/transport"
 )
 
 // proofInFlight is a password on its way. Other logins with the same credential may wait for it.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/auth/lockout"
-	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/store"
 	"github.com/osproxy/osproxy/metrics"
 )
 

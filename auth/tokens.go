@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/cache"
+	"github.com/osproxy/osproxy/internal/cache"
 	"github.com/osproxy/osproxy/metrics"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
-	"github.com/osproxy/osproxy/internal/core/cache"
+	"github.com/osproxy/osproxy/internal/cache"
 )
 
 const (

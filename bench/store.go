@@ -12,8 +12,8 @@ import (
 
 	"github.com/valkey-io/valkey-go"
 
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/store"
 )
 
 func (b *bench) sharedStore() error {

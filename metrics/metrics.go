@@ -39,17 +39,6 @@ type Metrics struct {
 	LockoutThreshold    prometheus.Gauge
 }
 
-// Values of the reason label of Refusals and WouldRefuse.
-const (
-	ReasonRate     = "rate"
-	ReasonHeld     = "too_many_held"
-	ReasonInFlight = "in_flight"
-	ReasonUpstream = "upstream_throttling"
-	ReasonRoute    = "unknown_route"
-	ReasonInvalid  = "bad_request"
-	ReasonLockout  = "lockout"
-)
-
 // Values of the outcome label of Logins.
 const (
 	LoginAccepted   = "accepted"        // the client got what it asked for
@@ -95,10 +84,6 @@ func New(registry prometheus.Registerer) *Metrics {
 		LockoutThreshold:    f.gauge("lockout_threshold_attempts", "The configured lockout.threshold."),
 	}
 	// A counter that first appears at 1 shows no increase, so alerts would miss it.
-	for _, reason := range []string{ReasonRate, ReasonHeld, ReasonInFlight, ReasonUpstream, ReasonRoute, ReasonInvalid, ReasonLockout} {
-		m.Refusals.WithLabelValues(reason)
-		m.WouldRefuse.WithLabelValues(reason)
-	}
 	for _, outcome := range []string{LoginAccepted, LoginRefused, LoginRepeated, LoginHeld, LoginUnanswered, LoginInvalid} {
 		m.Logins.WithLabelValues(outcome)
 	}

@@ -3,8 +3,8 @@ package proxy
 import (
 	"net/http"
 
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // adaptRate holds requests for the delays that the cloud names, and to the rate that its throttling has shown.

@@ -11,10 +11,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/apierror"
 	"github.com/osproxy/osproxy/internal/testkit/throttle"
-	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // throttlingCloud notes when it accepted and throttled requests.
@@ -269,7 +269,7 @@ func TestAShortDelayHoldsItsOwnRequest(t *testing.T) {
 		d := described("a", "POST compute /servers")
 		first.Go(func() { c.want(t, d, 200, 2*time.Second) })
 		synctest.Wait()
-		if reason := d.Trace.HoldReason(); reason != metrics.ReasonUpstream {
+		if reason := d.Trace.HoldReason(); reason != apierror.ReasonUpstream {
 			t.Errorf("it is held for %q", reason)
 		}
 		c.want(t, described("a", "POST compute /servers"), 200, 0)

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/catalog"
+	"github.com/osproxy/osproxy/internal/catalog"
 )
 
 const storeTimeout = 2 * time.Second

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/proxy/fix"
 	"github.com/osproxy/osproxy/proxy/merge"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // newChain puts the stages in order. A request goes through them from left to

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 const forwardedFor = "X-Forwarded-For"

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/osproxy/osproxy/internal/core/catalog"
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // cloudURLs is the addressing of clients that use the proxy as their HTTPS_PROXY.

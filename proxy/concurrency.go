@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // uploadSlotTime is how long a request keeps its slot while its body is still being sent, which may take hours.

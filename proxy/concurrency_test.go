@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 func TestAStreamedBodyKeepsItsSlotUnlessItIsALongUpload(t *testing.T) {

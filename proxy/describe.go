@@ -5,12 +5,10 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/internal/core/apierror"
-	"github.com/osproxy/osproxy/internal/core/catalog"
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/internal/core/transport"
-	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // maxShortWait is for logins and object storage, whose clients give up at 10 s.
@@ -62,7 +60,7 @@ func (s *describer) describeCall(d *request.Description, r *http.Request, body *
 	if err := s.logins.describe(d, r, body); err != nil {
 		return err
 	}
-	d.Discovery = transport.IsRead(d.Method) && d.Route.IsVersionDocument()
+	d.Discovery = request.IsRead(d.Method) && d.Route.IsVersionDocument()
 	maxWait := s.maxWait
 	if d.Route.Endpoint.HoldsObjects() || d.Login != nil {
 		maxWait = min(maxWait, maxShortWait)
@@ -78,5 +76,5 @@ func (s *describer) describeCall(d *request.Description, r *http.Request, body *
 }
 
 func badRequest(format string, args ...any) *apierror.Error {
-	return apierror.New(http.StatusBadRequest, metrics.ReasonInvalid, format, args...)
+	return apierror.New(http.StatusBadRequest, apierror.ReasonInvalid, format, args...)
 }

@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/osproxy/osproxy/internal/core/apierror"
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/transport"
 	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // statusClientLeft is nginx's, for the metrics and the access log. Nobody receives it.
@@ -37,7 +37,7 @@ func (f *failures) answer(d *request.Description, reply *reply, err error) {
 	switch {
 	case isOwn:
 	case errors.Is(err, transport.ErrBody) && errors.Is(err, os.ErrDeadlineExceeded):
-		own = apierror.New(http.StatusRequestTimeout, metrics.ReasonInvalid, "the request's body stalled. Send it again.")
+		own = apierror.New(http.StatusRequestTimeout, apierror.ReasonInvalid, "the request's body stalled. Send it again.")
 	case clientLeft:
 		if reply.status == 0 {
 			reply.status = statusClientLeft
@@ -60,7 +60,7 @@ func audienceOf(d *request.Description, r *http.Request) apierror.Audience {
 		DNS:       d.Service() == "dns",
 		Objects:   objects,
 		Discovery: d.Discovery,
-		Upload:    d.Method == http.MethodPut && r.ContentLength != 0 && (objects || !transport.IsJSON(r.Header)),
+		Upload:    d.Method == http.MethodPut && r.ContentLength != 0 && (objects || !request.IsJSON(r.Header)),
 	}
 }
 

@@ -5,9 +5,8 @@ import (
 	"net/http"
 
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/apierror"
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // Finished is a request that has ended.
@@ -29,7 +28,7 @@ func (f Finished) RequestID() string {
 // rate rule is named by its reason in brackets, which no configured name has.
 func (f Finished) Rule() string {
 	switch rule := f.Trace.RuleName(); {
-	case f.refusedByLimit() && (rule == "" || f.Error.Reason != metrics.ReasonRate):
+	case f.refusedByLimit() && (rule == "" || f.Error.Reason != apierror.ReasonRate):
 		return "(" + f.Error.Reason + ")"
 	case rule == "" && f.Trace.HoldReason() != "":
 		return "(" + f.Trace.HoldReason() + ")"
@@ -42,7 +41,7 @@ func (f Finished) refusedByLimit() bool {
 	if f.Error == nil || f.Error.Status != http.StatusTooManyRequests {
 		return false
 	}
-	return f.Error.Reason != "" && f.Error.Reason != metrics.ReasonLockout
+	return f.Error.Reason != "" && f.Error.Reason != apierror.ReasonLockout
 }
 
 // verifiedUser is who the request's token, or its accepted login, stands for. It is nil for a stranger.

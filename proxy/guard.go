@@ -8,8 +8,9 @@ import (
 
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/apierror"
 	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // guardStages put the lockout guard in the way of logins.
@@ -60,7 +61,7 @@ func (g *guardStages) answer(next http.RoundTripper) http.RoundTripper {
 func (g *guardStages) observe(next http.RoundTripper) http.RoundTripper {
 	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
 		if request.From(req.Context()).LoginError != nil {
-			g.metrics.WouldRefuse.WithLabelValues(metrics.ReasonInvalid).Inc()
+			g.metrics.WouldRefuse.WithLabelValues(apierror.ReasonInvalid).Inc()
 			return next.RoundTrip(req)
 		}
 		return g.serve(req, next, auth.Observer{Guard: g.guard}.Login)

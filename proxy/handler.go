@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/buffer"
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/buffer"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // handler describes a request, passes it to the chain, and relays what comes back.

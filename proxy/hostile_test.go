@@ -17,7 +17,7 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 

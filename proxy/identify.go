@@ -8,8 +8,8 @@ import (
 
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/limit"
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/limit"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // identifier finds whose a token is.

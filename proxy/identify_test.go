@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/internal/core/catalog"
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // restarted is a proxy that knows no token yet. Its cloud takes the tokens that begin with "live".

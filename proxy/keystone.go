@@ -8,7 +8,7 @@ import (
 	"net/http"
 
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/buffer"
+	"github.com/osproxy/osproxy/internal/buffer"
 )
 
 // maxAnswer bounds an answer that is read whole: a token with its catalog.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/internal/core/catalog"
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // learnGrants notes the token and the catalog in Keystone's answer, before the client can use them.

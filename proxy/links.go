@@ -4,11 +4,10 @@ import (
 	"net/http"
 	"path"
 
-	"github.com/osproxy/osproxy/internal/core/buffer"
-	"github.com/osproxy/osproxy/internal/core/catalog"
-	"github.com/osproxy/osproxy/internal/core/links"
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/buffer"
+	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/internal/links"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // rewriteLinks makes the cloud's URLs in an answer lead to the proxy.
@@ -78,7 +77,7 @@ func holdsLinks(d *request.Description, resp *http.Response) bool {
 	maybeObject := d.Service() == catalog.Unknown && resp.Header["Etag"] != nil
 	isComplete := resp.Body != http.NoBody && resp.StatusCode != http.StatusPartialContent
 	isReadable := resp.Header["Content-Encoding"] == nil || isGzipped(resp.Header)
-	return transport.IsJSON(resp.Header) && isComplete && isReadable && !maybeObject
+	return request.IsJSON(resp.Header) && isComplete && isReadable && !maybeObject
 }
 
 // linkMapper turns the cloud's URLs into the proxy's, for one request.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 // BenchmarkToken passes a token with a 50 KB catalog, and beside it as many bytes that are not read.

@@ -5,8 +5,8 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/osproxy/osproxy/internal/core/buffer"
-	"github.com/osproxy/osproxy/internal/core/links"
+	"github.com/osproxy/osproxy/internal/buffer"
+	"github.com/osproxy/osproxy/internal/links"
 )
 
 // rewriteStream passes a response's body through the rewriter as it is read.

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/osproxy/osproxy/internal/core/catalog"
+	"github.com/osproxy/osproxy/internal/catalog"
 )
 
 var (

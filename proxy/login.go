@@ -5,10 +5,9 @@ import (
 
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/apierror"
-	"github.com/osproxy/osproxy/internal/core/catalog"
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // loginReader describes the requests that check or reset a password.
@@ -30,7 +29,7 @@ func (l *loginReader) describe(d *request.Description, r *http.Request, body *re
 		return err
 	}
 	if body.streamed() {
-		return apierror.New(http.StatusRequestEntityTooLarge, metrics.ReasonInvalid,
+		return apierror.New(http.StatusRequestEntityTooLarge, apierror.ReasonInvalid,
 			"the body exceeds Keystone's limit of %d bytes.", keystone.MaxLoginBytes)
 	}
 	if d.Call.Kind == keystone.UserUpdate {

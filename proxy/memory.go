@@ -4,9 +4,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/apierror"
-	"github.com/osproxy/osproxy/internal/core/buffer"
-	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/buffer"
 )
 
 const (
@@ -18,7 +17,7 @@ const (
 	receiveWindow = 1 << 20
 )
 
-var errNoRoom = apierror.New(http.StatusTooManyRequests, metrics.ReasonHeld,
+var errNoRoom = apierror.New(http.StatusTooManyRequests, apierror.ReasonHeld,
 	"Too many requests from this address are unfinished or waiting. Send fewer at once.").After(time.Second)
 
 // reserveHeaders counts large headers, which stay in memory for as long as their request is held.

@@ -10,11 +10,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 	"github.com/osproxy/osproxy/internal/testkit/throttle"
 	"github.com/osproxy/osproxy/proxy/merge"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // A plan of 150 reads by id, ten at a time, takes 29 s at 5/s unless they are merged.

@@ -7,9 +7,9 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/osproxy/osproxy/internal/core/buffer"
-	"github.com/osproxy/osproxy/internal/core/catalog"
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/buffer"
+	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // outbound is the client's request, addressed to the cloud.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 func TestEachClientGetsARefusalThatItNotices(t *testing.T) {

@@ -11,12 +11,12 @@ import (
 	"sync/atomic"
 
 	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/internal/core/buffer"
-	"github.com/osproxy/osproxy/internal/core/catalog"
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/pki"
-	"github.com/osproxy/osproxy/internal/core/store"
-	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/buffer"
+	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/pki"
+	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/internal/transport"
 	"github.com/osproxy/osproxy/metrics"
 )
 

@@ -7,9 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // Observer is told of each request, on the request's own goroutine.
@@ -30,6 +31,11 @@ type reporter struct {
 }
 
 func newReporter(m *metrics.Metrics, accessLog io.Writer, observer Observer) *reporter {
+	// A counter that first appears at 1 shows no increase, so alerts would miss it.
+	for _, reason := range apierror.Reasons {
+		m.Refusals.WithLabelValues(reason)
+		m.WouldRefuse.WithLabelValues(reason)
+	}
 	return &reporter{metrics: m, observer: observer, accessLog: slog.New(slog.NewJSONHandler(accessLog, nil))}
 }
 

@@ -7,11 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/apierror"
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/proxy"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // awaitLogLine waits for a line with all the texts, since a request is logged after its answer has left.
@@ -44,11 +43,11 @@ func TestTheRuleIsWhatHeldOrRefusedLast(t *testing.T) {
 	for _, c := range []struct{ rule, hold, refusal, want string }{
 		{"", "", "", ""},
 		{"ports", "", "", "ports"}, // observe mode
-		{"ports", metrics.ReasonRate, "", "ports"},
-		{"ports", "", metrics.ReasonRate, "ports"},
-		{"ports", metrics.ReasonRate, metrics.ReasonInFlight, "(in_flight)"},
-		{"", metrics.ReasonUpstream, "", "(upstream_throttling)"},
-		{"", "", metrics.ReasonLockout, ""},
+		{"ports", apierror.ReasonRate, "", "ports"},
+		{"ports", "", apierror.ReasonRate, "ports"},
+		{"ports", apierror.ReasonRate, apierror.ReasonInFlight, "(in_flight)"},
+		{"", apierror.ReasonUpstream, "", "(upstream_throttling)"},
+		{"", "", apierror.ReasonLockout, ""},
 	} {
 		f := proxy.Finished{Description: &request.Description{Trace: new(request.Trace)}}
 		f.Trace.Rule.Store(&c.rule)

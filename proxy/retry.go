@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/apierror"
-	"github.com/osproxy/osproxy/internal/core/backoff"
-	"github.com/osproxy/osproxy/internal/core/limit"
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/backoff"
+	"github.com/osproxy/osproxy/internal/limit"
+	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 const (
@@ -62,7 +62,7 @@ func isGatewayFailure(resp *http.Response) bool {
 // mayResendThrottled never repeats a write after a 503. A gateway may send one
 // after it has forwarded the request, and may put its rate headers on any answer.
 func mayResendThrottled(req *http.Request, resp *http.Response) bool {
-	hadNoEffect := transport.IsRead(req.Method) || resp.StatusCode != http.StatusServiceUnavailable
+	hadNoEffect := request.IsRead(req.Method) || resp.StatusCode != http.StatusServiceUnavailable
 	return hadNoEffect && request.CanResend(req)
 }
 
@@ -74,7 +74,7 @@ func mayResendFailed(req *http.Request, err error) bool {
 	if errors.Is(err, transport.ErrUnsent) {
 		return true // it has not left yet
 	}
-	return transport.IsRead(req.Method) && request.CanResend(req)
+	return request.IsRead(req.Method) && request.CanResend(req)
 }
 
 // isLasting reports whether a repeat would fail in the same way.

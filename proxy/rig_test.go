@@ -20,9 +20,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/catalog"
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/store"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy"

@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/buffer"
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/buffer"
+	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // send is the end of the chain.
@@ -42,7 +42,7 @@ func withFreshBody(req *http.Request) *http.Request {
 
 func isSmallDocument(resp *http.Response) bool {
 	small := resp.ContentLength > 0 && resp.ContentLength <= buffer.Size
-	return small && resp.Body != http.NoBody && transport.IsJSON(resp.Header) && !isGzipped(resp.Header)
+	return small && resp.Body != http.NoBody && request.IsJSON(resp.Header) && !isGzipped(resp.Header)
 }
 
 // readWhole reads a small document at once. One that breaks off can then be

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 func TestNoLinkLeadsPastTheProxy(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/osproxy/osproxy/internal/core/textfile"
+	"github.com/osproxy/osproxy/internal/textfile"
 )
 
 // copyCommand lets an init container hand the program to another container: the image has no cp.

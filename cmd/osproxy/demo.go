@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/osproxy/osproxy/internal/app/demo"
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/demo"
 )
 
 func demoCommand() *cobra.Command {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/osproxy/osproxy/internal/app/doctor"
-	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/doctor"
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 func doctorCommand() *cobra.Command {

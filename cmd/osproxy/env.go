@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/osproxy/osproxy/internal/app/exports"
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/pki"
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/exports"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/pki"
 )
 
 func envCommand() *cobra.Command {

@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/osproxy/osproxy/internal/app/child"
-	"github.com/osproxy/osproxy/internal/app/launch"
-	"github.com/osproxy/osproxy/internal/app/report"
-	"github.com/osproxy/osproxy/internal/core/clouds"
-	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/child"
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/launch"
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/report"
+	"github.com/osproxy/osproxy/internal/clouds"
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 func execCommand() *cobra.Command {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/osproxy/osproxy/internal/app/exports"
-	"github.com/osproxy/osproxy/internal/app/server"
-	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/exports"
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/server"
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 // drainTimeout outlasts the default max_wait, and ends before Kubernetes' SIGKILL at 30 s.

@@ -17,9 +17,9 @@ import (
 
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/lockout"
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/redact"
-	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/redact"
+	"github.com/osproxy/osproxy/internal/store"
 )
 
 func statusCommand() *cobra.Command {

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/pki"
-	"github.com/osproxy/osproxy/internal/core/transport"
-	"github.com/osproxy/osproxy/internal/core/urls"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/pki"
+	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/internal/urls"
 )
 
 const trustTimeout = 20 * time.Second

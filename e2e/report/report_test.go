@@ -16,7 +16,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/osproxy/osproxy/e2e/harness"
-	"github.com/osproxy/osproxy/internal/app/report"
 )
 
 func osproxyExec(t *testing.T, env []string, args ...string) harness.Result {
@@ -42,7 +41,22 @@ func TestReportsOfAnApplyAndADestroy(t *testing.T) {
 
 	applied := osproxyExec(t, env, "--report="+file, "--", "tofu", "-chdir="+stack.Dir, "apply", "-auto-approve")
 	applied.OK(t)
-	var run report.Report
+	var run struct {
+		Program string `json:"program"`
+		Totals  struct {
+			Requests int `json:"requests"`
+		} `json:"totals"`
+		Routes []struct {
+			Errors int `json:"errors"`
+		} `json:"routes"`
+		Created, Deleted []struct {
+			Kind      string `json:"kind"`
+			Resources []struct {
+				ID string `json:"id"`
+			} `json:"resources"`
+		}
+		Timeline []struct{} `json:"timeline"`
+	}
 	harness.Check(t, json.Unmarshal([]byte(harness.ReadFile(t, file)), &run))
 	created, state := map[string]int{}, stack.State(t)
 	for _, change := range run.Created {
@@ -55,7 +69,11 @@ func TestReportsOfAnApplyAndADestroy(t *testing.T) {
 	if want := map[string]int{"networks": 1, "subnets": 1, "security-groups": 1, "security-group-rules": 3, "ports": 4}; !maps.Equal(created, want) {
 		t.Errorf("the report and the state agree on %v, want %v", created, want)
 	}
-	if run.Program != "tofu" || len(run.Deleted) > 0 || len(run.Timeline) != run.Totals.Requests || run.Totals.Errors() > 0 {
+	failed := 0
+	for _, route := range run.Routes {
+		failed += route.Errors
+	}
+	if run.Program != "tofu" || len(run.Deleted) > 0 || len(run.Timeline) != run.Totals.Requests || failed > 0 {
 		t.Errorf("got %+v", run)
 	}
 

@@ -58,7 +58,7 @@ func keyFile(proxy *harness.Proxy) string { return filepath.Join(proxy.StateDir,
 // startOnReleasedCA starts a proxy on a state folder of the first release, which has no intermediate.
 func startOnReleasedCA(t *testing.T) *harness.Proxy {
 	t.Helper()
-	released := filepath.Join(harness.Root(), "internal/core/pki/testdata/format1/tls/ca-key.pem")
+	released := filepath.Join(harness.Root(), "internal/pki/testdata/format1/tls/ca-key.pem")
 	proxy := harness.FindLab(t).NewProxy(t, "--tls-name=proxy.example.test")
 	// Only the dates change, so that the test does not depend on today's.
 	root := openssl(t, "x509", "-in", released, "-key", released, "-days", "30").OK(t)

@@ -9,8 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/apierror"
-	"github.com/osproxy/osproxy/internal/core/config"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 func conflict(kind string) string {

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/store"
 	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // Set is the fixes that are turned on.

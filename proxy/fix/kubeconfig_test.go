@@ -16,8 +16,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/config"
-	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/store"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 	"github.com/osproxy/osproxy/proxy/fix"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/time/rate"
 
-	"github.com/osproxy/osproxy/internal/core/store"
+	"github.com/osproxy/osproxy/internal/store"
 )
 
 const (

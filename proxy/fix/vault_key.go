@@ -17,7 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/osproxy/osproxy/internal/core/textfile"
+	"github.com/osproxy/osproxy/internal/textfile"
 )
 
 const minSecret = 32

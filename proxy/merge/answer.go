@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/buffer"
+	"github.com/osproxy/osproxy/internal/buffer"
 )
 
 // maxShared is the largest body that a merged read gets. A slow client thus keeps no

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 const (

@@ -7,9 +7,8 @@ import (
 	"path"
 	"slices"
 
-	"github.com/osproxy/osproxy/internal/core/apierror"
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/internal/core/transport"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // deliver gives each member its result of a batch's call.
@@ -57,7 +56,7 @@ func (m *Merger) afterSingle(b *batch, members []*member, resp *http.Response) f
 	leaderWaits := slices.Contains(members, b.leader)
 	var whole *answer
 	onlyLeader := leaderWaits && len(members) == 1 && b.leader.id == ""
-	if !onlyLeader && (transport.IsJSON(resp.Header) || isFailure(resp)) {
+	if !onlyLeader && (request.IsJSON(resp.Header) || isFailure(resp)) {
 		var err error
 		whole, err = readAnswer(resp, maxShared)
 		if err != nil {

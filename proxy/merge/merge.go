@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/catalog"
-	"github.com/osproxy/osproxy/internal/core/request"
-	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // Wait holds a request until ready is closed, which it reports, or until a time.
@@ -70,7 +70,7 @@ func (s *joinStage) merge(r *read) (*http.Response, error) {
 	var unlisted bool
 	for {
 		// A read waits out its own delay outside any batch, which it would hold up.
-		if _, err := s.wait(r.req.Context(), metrics.ReasonUpstream, nil, r.description().Trace.DelayEnd()); err != nil {
+		if _, err := s.wait(r.req.Context(), apierror.ReasonUpstream, nil, r.description().Trace.DelayEnd()); err != nil {
 			return nil, err
 		}
 		if err := r.req.Context().Err(); err != nil {
@@ -126,7 +126,7 @@ func (s *joinStage) follow(self *member) result {
 	b, ctx := self.batch, self.req.Context()
 	d := request.From(ctx)
 	d.Trace.Rule.Store(b.trace.Rule.Load())
-	closed, err := s.wait(ctx, metrics.ReasonRate, b.closed, d.Deadline)
+	closed, err := s.wait(ctx, apierror.ReasonRate, b.closed, d.Deadline)
 	d.Trace.Rule.Store(b.trace.Rule.Load()) // the leader may not have been held yet
 	if !closed && (err != nil || !b.isSealed()) {
 		s.leave(self)

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/core/catalog"
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 func TestHeldReadsByIDGoAsOneList(t *testing.T) {

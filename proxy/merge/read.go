@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/core/request"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // readByID matches the reads that a list can answer. Networks are left out: which of

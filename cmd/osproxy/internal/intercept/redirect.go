@@ -1,0 +1,58 @@
+package intercept
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/server"
+	"github.com/osproxy/osproxy/internal/config"
+)
+
+// redirectFor returns a cloud with a listener of its own that rewrites URLs, as serve's does. It starts one if there is none.
+func (s *Server) redirectFor(root string, chosen bool) (*cloud, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.redirects {
+		if c.root == root || c.redirectURL == root { // an inner run sees the latter
+			return c, nil
+		}
+	}
+	cfg := *s.options.Config
+	if !chosen || len(s.redirects) > 0 {
+		cfg.Listen = "127.0.0.1:0" // --listen can serve only one
+	}
+	listener, err := net.Listen("tcp", cfg.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s (%w): choose another address with --listen", cfg.Listen, err)
+	}
+	host, _, _ := net.SplitHostPort(cfg.Listen)
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	address := config.Dialable(net.JoinHostPort(host, port))
+	c := s.newCloud(root, true)
+	c.redirectURL = strings.TrimSuffix(cfg.ClientURL(address), "/v3")
+
+	if !cfg.TLS.Off {
+		host, _, _ = net.SplitHostPort(address)
+		names := append([]string{host, "localhost", "::1"}, cfg.TLS.Names...)
+		listener = tls.NewListener(listener, &tls.Config{
+			MinVersion:     tls.VersionTLS12,
+			NextProtos:     []string{"h2", "http/1.1"},
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.authority.Certificate(names...) },
+		})
+	}
+	httpServer := server.NewHTTPServer(c, s.options.Log)
+	s.servers = append(s.servers, httpServer)
+	s.redirects = append(s.redirects, c)
+	go s.serve(httpServer, listener)
+	return c, nil
+}
+
+// isRedirect is true of our own listeners, which answer as a Keystone and are guarded already.
+func (s *Server) isRedirect(at origin) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.redirects, func(c *cloud) bool { return c.redirectURL == at.String() })
+}

@@ -1,0 +1,101 @@
+package report
+
+import (
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/proxy"
+	"github.com/osproxy/osproxy/proxy/request"
+)
+
+func TestTheClosingLineTellsOfEachTrouble(t *testing.T) {
+	login := func(f *proxy.Finished) { f.Call.Kind = keystone.LoginV3 }
+	own := func(reason string) func(*proxy.Finished) {
+		return func(f *proxy.Finished) { f.Error = apierror.New(f.Status, reason, "no") }
+	}
+	for _, c := range []struct {
+		exchange
+		want string
+	}{
+		{exchange{status: 404}, "none held, none failed"},
+		{exchange{status: 401, edit: func(f *proxy.Finished) { f.Discovery = true }}, "none held, none failed"},
+		{exchange{status: 401, edit: login, header: http.Header{"Openstack-Auth-Receipt": {"r"}}}, "none held, none failed"},
+		{exchange{status: 401, edit: login}, "1 login refused by Keystone"},
+		{exchange{status: 401, edit: own(apierror.ReasonLockout)}, "1 login kept from Keystone"},
+		{exchange{status: 429, edit: own(apierror.ReasonRate)}, "1 refused by the proxy"},
+		{exchange{status: 404, method: "POST"}, "1 failed"},
+		{exchange{status: 401}, "1 failed"},
+		{exchange{status: 502, edit: own("")}, "1 failed"},
+		{exchange{edit: func(f *proxy.Finished) { f.Trace.Retries.Add(2) }}, "2 calls retried"},
+	} {
+		r := newRig(t, "")
+		r.play(c.exchange)
+		if got := r.finish(); got != "osproxy: 1 request: "+c.want+"\n" {
+			t.Errorf("after a %d: got %q, want %q", c.status, got, c.want)
+		}
+	}
+}
+
+func TestHoldsAreToldOfNowAndThen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "")
+		go r.tellOfHolds(t.Context())
+		hold := func(reason, rule string, duration time.Duration) {
+			trace := new(request.Trace)
+			trace.Rule.Store(&rule)
+			r.Started(trace)
+			time.AfterFunc(duration, trace.Hold(reason))
+		}
+		expect := func(after time.Duration, want string) {
+			t.Helper()
+			time.Sleep(after)
+			synctest.Wait()
+			if got := r.stderr.take(); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		}
+
+		hold(apierror.ReasonRate, "default", 2200*time.Millisecond)
+		expect(10*time.Second, "")
+
+		hold(apierror.ReasonRate, "default", 10*time.Second)
+		hold(apierror.ReasonRate, "default", 10*time.Second)
+		hold(apierror.ReasonUpstream, "", 10*time.Second)
+		hold(apierror.ReasonRate, "ports", 30*time.Second)
+		expect(3*time.Second, "osproxy: holding 1 request because the cloud asked to slow down; "+
+			`2 requests to keep to the rate limit (--rate); 1 request to keep to the rate of the rule "ports"`+"\n")
+		expect(19*time.Second, "")
+		expect(time.Second, `osproxy: holding 1 request to keep to the rate of the rule "ports"`+"\n")
+		expect(time.Minute, "")
+	})
+}
+
+func TestOnlyATerminalIsToldOfHolds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "")
+		r.play(exchange{held: time.Minute})
+		if got := r.finish(); got != "osproxy: 1 request: 1 held (1m0s in all)\n" {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestLogRecordsBecomeSentences(t *testing.T) {
+	var out strings.Builder
+	log := slog.New(NewLogHandler(&out, slog.LevelWarn))
+	log.Info("hidden")
+	log.Warn("audit: login answered locally", "account", "ann\x1b[2J\n", "address", "127.0.0.1", "user_agent", "curl", "detail", "")
+	log.With("cloud", "east").Error("the store is down", "error", errors.New("disk full"))
+	const want = "osproxy: warning: login answered locally (account ann\ufffd[2J\ufffd, user agent curl)\n" +
+		"osproxy: error: the store is down: disk full (cloud east)\n"
+	if out.String() != want {
+		t.Errorf("got %q", &out)
+	}
+}

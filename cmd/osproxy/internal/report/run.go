@@ -1,0 +1,173 @@
+// Package report tells the user of `osproxy exec` what the proxy does during a run, and what it did.
+package report
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/proxy"
+	"github.com/osproxy/osproxy/proxy/request"
+)
+
+// Options describes a run.
+type Options struct {
+	// Report is the value of --report.
+	Report string
+	// Command is the program and its arguments.
+	Command []string
+	Stderr  io.Writer
+}
+
+// Run is the proxy.Observer of all the clouds of one run.
+type Run struct {
+	options Options
+	started time.Time
+	output  output // nil unless a report was asked for
+
+	stopProgress context.CancelFunc
+	progress     sync.WaitGroup
+
+	mu        sync.Mutex
+	open      map[*request.Trace]relay
+	idle      time.Duration
+	idleSince time.Time // while nothing is open
+	totals    Totals
+	recorder  *recorder
+}
+
+// relay is an answer on its way to the client.
+type relay struct {
+	began  time.Time
+	answer *answerCopy
+}
+
+// Start begins a run, which Finish or Close ends. It fails if the report could not be delivered.
+func Start(o Options) (*Run, error) {
+	now := time.Now()
+	r := &Run{options: o, started: now, idleSince: now, open: map[*request.Trace]relay{}, recorder: newRecorder()}
+	if o.Report != "" {
+		var err error
+		r.output, err = outputFor(o)
+		if err != nil {
+			return nil, err
+		}
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	r.stopProgress = stop
+	if file, ok := o.Stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		r.progress.Go(func() { r.tellOfHolds(ctx) })
+	}
+	return r, nil
+}
+
+// Started implements proxy.Observer.
+func (r *Run) Started(trace *request.Trace) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.open) == 0 {
+		r.idle += time.Since(r.idleSince)
+	}
+	r.open[trace] = relay{}
+}
+
+// Answered implements proxy.Observer.
+func (r *Run) Answered(d *request.Description, resp *http.Response) {
+	if r.output == nil {
+		return
+	}
+	relay := relay{began: time.Now()}
+	if resp.StatusCode/100 == 2 && mayDescribe(d.Method, targetOf(d.Route)) {
+		relay.answer = copyAnswer(resp)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open[d.Trace] = relay
+}
+
+// Finished implements proxy.Observer.
+func (r *Run) Finished(f proxy.Finished) {
+	r.mu.Lock()
+	relay := r.open[f.Trace]
+	delete(r.open, f.Trace)
+	r.idleSince = time.Now()
+	r.totals.add(f)
+	r.mu.Unlock()
+	if r.output == nil {
+		return
+	}
+	call := r.callOf(f, relay) // parses the answer, so not under the lock
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.recorder.add(call)
+}
+
+func (r *Run) callOf(f proxy.Finished, relay relay) call {
+	c := call{target: targetOf(f.Route), cloudTime: f.Trace.InCloud.Total(), described: relay.answer.resources()}
+	if !relay.began.IsZero() {
+		c.cloudTime += time.Since(relay.began) // a download's time is mostly its body's
+	}
+	c.Request = Request{
+		Place:     Place{Service: label(f.Service())},
+		Method:    metrics.KnownMethod(f.Method),
+		Route:     c.target.route,
+		Status:    f.Status,
+		Start:     seconds(f.Arrived.Sub(r.started)),
+		Duration:  seconds(time.Since(f.Arrived)),
+		HeldTime:  seconds(f.Trace.Held.Total()),
+		Rule:      f.Rule(),
+		Retries:   int(f.Trace.Retries.Load()),
+		Merged:    f.Trace.Merged.Load(),
+		Error:     isError(f),
+		RequestID: label(f.RequestID()),
+	}
+	if f.Route.Site != nil {
+		c.Host = label(f.Route.Site.Authority)
+	}
+	return c
+}
+
+// Totals counts the requests that have ended.
+func (r *Run) Totals() Totals {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.totals
+}
+
+func (r *Run) report() *Report {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	idle := r.idle
+	if len(r.open) == 0 {
+		idle += time.Since(r.idleSince)
+	}
+	report := &Report{
+		Format: format, Program: label(filepath.Base(r.options.Command[0])), Started: r.started.Truncate(time.Second),
+		Duration: seconds(time.Since(r.started)), Idle: seconds(idle), Totals: r.totals,
+	}
+	r.recorder.fill(report)
+	return report
+}
+
+// Finish gives the report, if one was asked for, and the closing line.
+func (r *Run) Finish() (err error) {
+	r.Close()
+	if r.output != nil {
+		err = r.output(r.report())
+	}
+	say(r.options.Stderr, r.Totals().String())
+	return err
+}
+
+// Close ends the run in silence. It may follow Finish.
+func (r *Run) Close() {
+	r.stopProgress()
+	r.progress.Wait()
+}

@@ -1,0 +1,86 @@
+package report
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/proxy"
+)
+
+// Totals counts the requests of a run.
+type Totals struct {
+	Requests int `json:"requests"`
+	// Held requests waited in the proxy, for HeldTime in all.
+	Held     int     `json:"held"`
+	HeldTime Seconds `json:"held_seconds"`
+	// Merged requests were answered by another request's call.
+	Merged int `json:"merged"`
+	// Retries counts the throttled and failed answers that the client never saw.
+	Retries int `json:"retries"`
+	// Failed requests got an error from the cloud or no answer, or their client gave up.
+	Failed int `json:"failed"`
+	// Refused requests were refused by the proxy. The guard's refusals are LoginsKept.
+	Refused int `json:"refused"`
+	// LoginsRefused were refused by Keystone.
+	LoginsRefused int `json:"logins_refused"`
+	// LoginsKept were not sent to Keystone, to keep an account from locking.
+	LoginsKept int `json:"logins_kept"`
+}
+
+func (t *Totals) add(f proxy.Finished) {
+	t.Requests++
+	t.Retries += int(f.Trace.Retries.Load())
+	if held := f.Trace.Held.Total(); held > 0 {
+		t.Held++
+		t.HeldTime += seconds(held)
+	}
+	if f.Trace.Merged.Load() {
+		t.Merged++
+	}
+	checksPassword := f.Call.Kind != keystone.NotGuarded && f.Call.Kind != keystone.UserUpdate
+	switch {
+	case !isError(f):
+	case f.Error != nil && f.Error.Reason == apierror.ReasonLockout:
+		t.LoginsKept++
+	case f.Error != nil && f.Error.Reason != "":
+		t.Refused++
+	case checksPassword && f.Status == http.StatusUnauthorized:
+		t.LoginsRefused++
+	default:
+		t.Failed++
+	}
+}
+
+// String is the closing line. It leaves out what did not happen.
+func (t Totals) String() string {
+	if t.Requests == 0 {
+		return "the command sent no request to a cloud"
+	}
+	var parts []string
+	for _, part := range []struct {
+		count int
+		text  string
+	}{
+		{t.Held, fmt.Sprintf("%d held (%s in all)", t.Held, t.HeldTime)},
+		{t.Merged, count(t.Merged, "call") + " saved by merging"},
+		{t.Retries, count(t.Retries, "call") + " retried"},
+		{t.Failed, fmt.Sprintf("%d failed", t.Failed)},
+		{t.Refused, fmt.Sprintf("%d refused by the proxy", t.Refused)},
+		{t.LoginsRefused, count(t.LoginsRefused, "login") + " refused by Keystone"},
+		{t.LoginsKept, count(t.LoginsKept, "login") + " kept from Keystone"},
+	} {
+		if part.count > 0 {
+			parts = append(parts, part.text)
+		}
+	}
+	if parts == nil {
+		parts = []string{"none held", "none failed"}
+	}
+	return count(t.Requests, "request") + ": " + strings.Join(parts, ", ")
+}
+
+// Errors counts the requests that did not succeed, for whatever cause.
+func (t Totals) Errors() int { return t.Failed + t.Refused + t.LoginsRefused + t.LoginsKept }
