@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,11 +17,7 @@ import (
 )
 
 func main() {
-	// The live heap is so small that the collector would run every few hundred
-	// requests. These pages are never touched, and a higher GOGC would multiply a large heap too.
-	ballast := make([]byte, 1<<20)
 	err := rootCommand().Execute()
-	runtime.KeepAlive(ballast)
 
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		os.Exit(int(status))
