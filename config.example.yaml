@@ -104,7 +104,8 @@ limits:
 
 lockout:
   # The cloud's own lockout_failure_attempts, from 3 to 100. Too low is safe; too high is not.
-  threshold: 5
+  # The store keeps the lowest that was given for a cloud. With none given, it is 5.
+  #threshold: 5
   # How long a refused password is answered locally before it is tried again.
   duration: 30m
   # For directories whose count of failures decays: when it does. Keystone's

@@ -72,7 +72,7 @@ func NewGuard(cfg *config.Config, st store.Store, m *metrics.Metrics, log *slog.
 }
 
 // PolicyOf returns the configured Policy.
-func PolicyOf(cfg *config.Config) lockout.Policy { return lockout.Policy(cfg.Lockout) }
+func PolicyOf(cfg *config.Config) lockout.Policy { return lockout.Policy{Threshold: cfg.Lockout.Threshold, Duration: cfg.Lockout.Duration, ForgetAfter: cfg.Lockout.ForgetAfter} }
 
 // Configure applies new settings.
 func (g *Guard) Configure(cfg *config.Config) {

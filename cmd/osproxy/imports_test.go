@@ -13,9 +13,8 @@ const module = "github.com/osproxy/osproxy/"
 // layers are those of docs/architecture.md, lowest first.
 var layers = [][]string{
 	{"auth/keystone", "auth/lockout"},
-	{"auth", "internal/core", "metrics", "internal/testkit"},
+	{"auth", "internal", "metrics", "proxy/request"},
 	{"proxy"},
-	{"internal/app"},
 	{"cmd"},
 }
 

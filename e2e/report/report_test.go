@@ -49,12 +49,13 @@ func TestReportsOfAnApplyAndADestroy(t *testing.T) {
 		Routes []struct {
 			Errors int `json:"errors"`
 		} `json:"routes"`
-		Created, Deleted []struct {
+		Deleted []struct{} `json:"deleted"`
+		Created []struct {
 			Kind      string `json:"kind"`
 			Resources []struct {
 				ID string `json:"id"`
 			} `json:"resources"`
-		}
+		} `json:"created"`
 		Timeline []struct{} `json:"timeline"`
 	}
 	harness.Check(t, json.Unmarshal([]byte(harness.ReadFile(t, file)), &run))

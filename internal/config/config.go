@@ -157,6 +157,9 @@ type Lockout struct {
 	Duration  time.Duration `yaml:"duration"`
 	// ForgetAfter is for directories whose count decays. Zero is never.
 	ForgetAfter time.Duration `yaml:"forget_after"`
+
+	// ThresholdGiven says that the user chose Threshold, even if at its default value.
+	ThresholdGiven bool `yaml:"-"`
 }
 
 // Login tunes how passwords are proven.

@@ -26,7 +26,7 @@ func (c *Config) keys() []key { return keysOf(c, "") }
 func keysOf(section any, prefix string) []key {
 	var keys []key
 	for field, value := range reflect.ValueOf(section).Elem().Fields() {
-		if !field.IsExported() {
+		if !field.IsExported() || field.Tag.Get("yaml") == "-" {
 			continue
 		}
 		name, pointer := prefix+field.Tag.Get("yaml"), value.Addr().Interface()

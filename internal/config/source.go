@@ -82,6 +82,7 @@ func (s *Source) load(getenv func(string) string, only []string, resolve func(*d
 		}
 	}
 	d.Limits.rateGiven = d.origins["limits.rate"] != ""
+	d.Lockout.ThresholdGiven = d.origins["lockout.threshold"] != ""
 	return &d.Config, nil
 }
 

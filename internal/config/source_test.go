@@ -214,7 +214,7 @@ func example(t testing.TB) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return strings.NewReplacer("    #-", "    -", "    #  ", "      ").Replace(string(text))
+	return strings.NewReplacer("    #-", "    -", "    #  ", "      ", "#threshold:", "threshold:").Replace(string(text))
 }
 
 // keysIn lists the keys that a node holds, with those of a list's items under the list's own name.

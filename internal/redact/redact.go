@@ -1,4 +1,4 @@
-// Package redact keeps passwords out of error messages.
+// Package redact makes text safe to show: free of passwords, and of control characters.
 package redact
 
 import (
