@@ -33,6 +33,33 @@ func testContract(t *testing.T, open opener) {
 			test(t, func(cloud string) Store { return open(name + cloud) })
 		})
 	}
+	t.Run("other clouds", func(t *testing.T) { testOtherClouds(t, open) })
+}
+
+func testOtherClouds(t *testing.T, open opener) {
+	ctx, a := t.Context(), open("https://a")
+	count := func(s Store) (records int) {
+		_, err := s.Scan(ctx, "things", func([]byte, time.Time) (bool, error) { records++; return false, nil })
+		must(t, err)
+		return records
+	}
+	if got := count(a.Of("https://b")); got != 0 {
+		t.Errorf("a cloud that never ran has %d records", got)
+	}
+	must(t, a.Of("https://b").Update(ctx, "things", "key", set("value")))
+	if own, other := count(a), count(open("https://b")); own != 0 || other != 1 {
+		t.Errorf("the writer's cloud has %d records and the other %d, want 0 and 1", own, other)
+	}
+
+	must(t, Register(ctx, a, "https://b", false))
+	for _, served := range []bool{false, true, false} {
+		must(t, Register(ctx, a, "https://a", served))
+	}
+	clouds, err := Clouds(ctx, open("https://c"))
+	must(t, err)
+	if want := []Cloud{{1, "https://a", true}, {1, "https://b", false}}; !slices.Equal(clouds, want) {
+		t.Errorf("got %v, want %v", clouds, want)
+	}
 }
 
 func must(t testing.TB, err error) {

@@ -23,7 +23,8 @@ const lockPoll = 2 * time.Millisecond
 // Readers need none, because a record is only ever replaced whole.
 type folder struct {
 	dir      string
-	capacity int // records in a shard
+	opened   string // the folder that OpenFolder made: another cloud's may not exist yet
+	capacity int    // records in a shard
 }
 
 // OpenFolder opens a cloud's store under stateDir, and creates it if need be.
@@ -37,7 +38,7 @@ func OpenFolder(stateDir, cloud string) (Store, error) {
 	if err := textfile.MakeDir(dir); err != nil {
 		return nil, fmt.Errorf("cannot create the store: %w", err)
 	}
-	return &folder{dir: dir, capacity: shardRecords}, nil
+	return &folder{dir: dir, opened: dir, capacity: shardRecords}, nil
 }
 
 func refuseLaterFormats(base string) error {
@@ -101,7 +102,7 @@ func (f *folder) try(path string, change Change) (old, next []byte, err error) {
 
 // checkPresent keeps a store that was removed or unmounted from passing for an empty one.
 func (f *folder) checkPresent() error {
-	_, err := os.Stat(f.dir)
+	_, err := os.Stat(f.opened)
 	return named("the store's folder is gone", err)
 }
 
@@ -175,7 +176,7 @@ func visitFile(ctx context.Context, path string, visit Visit) (removed bool, err
 
 // Health writes one byte, which shows a full disk too, and removes it before it reaches the disk.
 func (f *folder) Health(context.Context) (Health, error) {
-	file, err := os.CreateTemp(f.dir, ".health")
+	file, err := os.CreateTemp(f.opened, ".health")
 	if err == nil {
 		_, err = file.WriteString("\n")
 		err = errors.Join(err, file.Close(), os.Remove(file.Name()))
@@ -187,5 +188,9 @@ func (f *folder) Health(context.Context) (Health, error) {
 }
 
 func (f *folder) Buckets() Buckets { return nil }
+
+func (f *folder) Of(cloud string) Store {
+	return &folder{dir: filepath.Join(filepath.Dir(f.dir), cloudName(cloud)), opened: f.opened, capacity: f.capacity}
+}
 
 func (f *folder) Close() error { return nil }

@@ -72,13 +72,17 @@ func openShared(cfg *config.Config) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	prefix := "osproxy:v" + strconv.Itoa(formatVersion) + ":" + cloudName(cfg.Upstream.AuthURL)
+	return newShared(server, cfg.Upstream.AuthURL), nil
+}
+
+func newShared(server *server, cloud string) *shared {
+	prefix := "osproxy:v" + strconv.Itoa(formatVersion) + ":" + cloudName(cloud)
 	return &shared{
 		server:   server,
 		buckets:  newBuckets(server, prefix+":{buckets}:"),
 		prefix:   prefix + ":{records}:",
 		capacity: shardRecords,
-	}, nil
+	}
 }
 
 func (s *shared) hash(table, shard string) string { return s.prefix + table + ":" + shard }
@@ -185,6 +189,8 @@ func (s *shared) checkHealth(ctx context.Context, refound bool) (Health, error) 
 }
 
 func (s *shared) Buckets() Buckets { return s.buckets }
+
+func (s *shared) Of(cloud string) Store { return newShared(s.server, cloud) }
 
 func (s *shared) Close() error {
 	s.server.close()

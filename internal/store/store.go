@@ -32,6 +32,8 @@ type Store interface {
 	Health(ctx context.Context) (Health, error)
 	// Buckets returns the rate limits that replicas share, or nil for the state folder.
 	Buckets() Buckets
+	// Of returns another cloud's records, in the same folder or on the same server. They are closed with these.
+	Of(cloud string) Store
 	Close() error
 }
 
