@@ -42,8 +42,7 @@ func (u *proxyURLs) locate(d *request.Description, r *http.Request) error {
 	client, scheme, host := peer, schemeOf(r), r.Host
 	var hops []string
 	if u.trusts(peer) {
-		hops = forwardedHops(r.Header)
-		client = u.firstUntrusted(hops, peer)
+		client, hops = u.clientBehind(peer, r.Header)
 		host = cmp.Or(lastValue(r.Header, "X-Forwarded-Host"), host)
 		if proto := lastValue(r.Header, "X-Forwarded-Proto"); proto == "http" || proto == "https" {
 			scheme = proto
@@ -73,6 +72,21 @@ func (u *proxyURLs) locate(d *request.Description, r *http.Request) error {
 	return nil
 }
 
+// clientBehind returns the client of a trusted peer, and the hops so far. A balancer
+// may write only one of the two headers and pass on the client's own of the other,
+// so if they name different clients, neither is believed.
+func (u *proxyURLs) clientBehind(peer netip.Addr, header http.Header) (client netip.Addr, hops []string) {
+	hops, standard := values(header, forwardedFor), forwardedHops(header)
+	if hops == nil {
+		hops = standard
+	}
+	client = u.firstUntrusted(hops, peer)
+	if standard != nil && u.firstUntrusted(standard, peer) != client {
+		return peer, nil
+	}
+	return client, hops
+}
+
 // firstUntrusted walks back from the peer for as long as the hops are trusted.
 func (u *proxyURLs) firstUntrusted(hops []string, peer netip.Addr) netip.Addr {
 	client := peer
@@ -98,12 +112,8 @@ func (u *proxyURLs) trusts(address netip.Addr) bool {
 	return slices.ContainsFunc(u.trustedProxies, func(trusted netip.Prefix) bool { return trusted.Contains(address) })
 }
 
-// forwardedHops lists the hops so far, the client first.
-func forwardedHops(header http.Header) []string {
-	hops := values(header, forwardedFor)
-	if hops != nil {
-		return hops
-	}
+// forwardedHops lists the hops in the Forwarded header, the client first.
+func forwardedHops(header http.Header) (hops []string) {
 	for _, element := range values(header, "Forwarded") {
 		for pair := range strings.SplitSeq(element, ";") {
 			if key, value, _ := strings.Cut(strings.TrimSpace(pair), "="); strings.EqualFold(key, "for") {

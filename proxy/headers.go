@@ -25,7 +25,9 @@ func lastValue(header http.Header, name string) string {
 // dropHopHeaders removes what concerns one connection only.
 func dropHopHeaders(header http.Header) {
 	for _, name := range values(header, "Connection") {
-		header.Del(name)
+		if !isForwardingHeader(name) { // or a client could strike out what a balancer said of it
+			header.Del(name)
+		}
 	}
 	for name := range header {
 		switch name {
