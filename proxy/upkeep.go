@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/store"
 )
 
 const (
@@ -18,7 +19,7 @@ func (p *Proxy) startUpkeep() {
 	p.stop = stop
 	storeUp := p.checkStore(ctx, true)
 	p.warnOfStore(ctx)
-	p.catalogs.sync(ctx)
+	p.fillStore(ctx)
 	p.repeat(ctx, storeCheckPeriod, func() time.Duration {
 		storeUp = p.checkStore(ctx, storeUp)
 		return storeCheckPeriod
@@ -76,9 +77,18 @@ func (p *Proxy) checkStore(ctx context.Context, wasUp bool) (up bool) {
 	}
 	gauge.Set(1)
 	if emptied || !wasUp {
-		p.catalogs.sync(ctx)
+		p.fillStore(ctx)
 	}
 	return true
+}
+
+// fillStore writes what a new or emptied store lacks.
+func (p *Proxy) fillStore(ctx context.Context) {
+	p.catalogs.sync(ctx)
+	cfg := p.options.Config
+	if err := store.Register(ctx, p.options.Store, cfg.Upstream.AuthURL, !cfg.Private); err != nil {
+		p.options.Log.Debug("cannot list the cloud in the store", "error", err) // checkStore reports an outage
+	}
 }
 
 func (p *Proxy) warnOfStore(ctx context.Context) {

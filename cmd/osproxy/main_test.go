@@ -1,11 +1,13 @@
 package main
 
 import (
+	"os"
 	"testing"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 	"github.com/osproxy/osproxy/internal/testkit/freeport"
 )
 
@@ -22,7 +24,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"freeports": freePorts, "eventually": eventually},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"freeports": freePorts, "eventually": eventually, "cloud": startCloud},
 	})
 }
 
@@ -34,6 +36,16 @@ func freePorts(ts *testscript.TestScript, _ bool, names []string) {
 		ts.Defer(func() { ts.Check(port.Close()) })
 		ts.Setenv(name, port.Address)
 	}
+}
+
+// startCloud sets a variable to the auth URL of a built-in cloud, and writes its CA to a file. alice's password is "right".
+func startCloud(ts *testscript.TestScript, _ bool, args []string) {
+	cloud, err := fakecloud.Start(fakecloud.Options{})
+	ts.Check(err)
+	ts.Defer(func() { cloud.Close() })
+	cloud.AddUser(fakecloud.User{Name: "alice", Password: "right"})
+	ts.Setenv(args[0], cloud.AuthURL())
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), cloud.CAPEM, 0o600))
 }
 
 // eventually runs a command until it succeeds.

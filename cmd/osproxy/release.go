@@ -15,6 +15,7 @@ import (
 	"github.com/osproxy/osproxy/auth/lockout"
 	"github.com/osproxy/osproxy/cmd/osproxy/internal/release"
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/redact"
 	"github.com/osproxy/osproxy/internal/store"
 )
 
@@ -84,12 +85,12 @@ func releaseAccount(cmd *cobra.Command, cfg *config.Config, records store.Store,
 	stillHeld := slices.DeleteFunc(found.AtRisk, func(a lockout.Account) bool { return len(a.Holds) == 0 })
 	for _, name := range found.Names {
 		if !slices.ContainsFunc(stillHeld, func(a lockout.Account) bool { return a.Name == name }) {
-			_, _ = fmt.Fprintln(out, "released", printable(name))
+			_, _ = fmt.Fprintln(out, "released", redact.Printable(name))
 		}
 	}
 	for _, held := range stillHeld {
 		_, _ = fmt.Fprintf(out, "%s is still held (%s), with %d attempts spent. Run `osproxy release` in its client's shell, "+
-			"or add --reset once Keystone's own count is zero.\n", printable(held.Name), held.Holds[0].What, held.Spent)
+			"or add --reset once Keystone's own count is zero.\n", redact.Printable(held.Name), held.Holds[0].What, held.Spent)
 	}
 	return nil
 }

@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"strings"
+	"slices"
 	"text/tabwriter"
 	"time"
 
@@ -28,105 +27,117 @@ func statusCommand() *cobra.Command {
 		Short: "List the accounts at risk, and the clients that caused it",
 		Long: `List each account with attempts spent or a hold, and the clients that sent a
 refused password. It reads the store, with or without a running proxy: give it
-the settings that the proxy has.
+the settings that the proxy has. With no cloud named, it lists all the store's clouds.
 
 A name that has never logged in may be a mistyped password, so it is shown as a
 digest, such as #5f3a9c01d2e4. Give it as ACCOUNT to see its own line.`,
-		Example: `  OS_CLOUD=prod osproxy status
+		Example: `  osproxy status
+  OS_CLOUD=prod osproxy status alice
   osproxy status --config /etc/osproxy/config.yaml --json`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	source := config.Bind(cmd.Flags())
-	cmd.RunE = onStore(source, func(cfg *config.Config, records store.Store, args []string) error {
-		accounts, unread := accountsAtRisk(cmd.Context(), cfg, records, args)
-		if len(accounts) == 0 && unread != nil {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cfg, err := loadLenient(cmd, source)
+		if errors.Is(err, config.ErrNoCloud) {
+			cfg, err = source.LoadWithoutCloud(os.Getenv)
+		}
+		if err != nil {
+			return err
+		}
+		clouds, unread := readStatus(cmd.Context(), cfg, args)
+		if len(clouds) == 0 {
 			return unread
 		}
-		out := cmd.OutOrStdout()
 		if *asJSON {
 			_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "Store:", store.Name(cfg))
-			return errors.Join(unread, json.MarshalEncode(jsontext.NewEncoder(out, jsontext.WithIndent("  ")), accounts))
+			return errors.Join(unread, printStatusJSON(cmd.OutOrStdout(), clouds))
 		}
-		_, _ = fmt.Fprintf(out, "Cloud: %s\nStore: %s\n", cfg.Upstream.AuthURL, store.Name(cfg))
-		switch {
-		case len(accounts) > 0:
-			printAccounts(out, accounts)
-		case len(args) > 0:
-			_, _ = fmt.Fprintln(out, printable(args[0]), "is not at risk in this store.")
-		default:
-			_, _ = fmt.Fprintln(out, "No account in this store is at risk.")
-		}
+		printStatus(cmd.OutOrStdout(), store.Name(cfg), clouds, args)
 		return unread
-	})
+	}
 	cmd.ValidArgsFunction = completeAccounts(source)
 	return cmd
 }
 
+type cloudStatus struct {
+	authURL string
+	atRisk  []lockout.Account
+}
+
+// readStatus reads cfg's cloud, or else all. It returns those that the store can speak for, and an error if there is none.
+func readStatus(ctx context.Context, cfg *config.Config, args []string) (clouds []cloudStatus, err error) {
+	records, err := store.Open(cfg)
+	if err != nil {
+		return nil, err
+	}
+	defer records.Close()
+	listed, err := store.Clouds(ctx, records)
+	if named := cfg.Upstream.AuthURL; named != "" {
+		listed = slices.DeleteFunc(listed, func(cloud store.Cloud) bool { return cloud.AuthURL != named })
+		if len(listed) == 0 { // earlier releases kept no list
+			listed = []store.Cloud{{AuthURL: named, Served: true}}
+		}
+	}
+	for _, cloud := range listed {
+		atRisk, cloudErr := accountsAtRisk(ctx, cfg, records.Of(cloud.AuthURL), args)
+		if len(atRisk) > 0 || cloudErr == nil && cloud.Served {
+			clouds = append(clouds, cloudStatus{cloud.AuthURL, atRisk})
+		}
+		if !errors.Is(cloudErr, auth.ErrUnusedStore) && !errors.Is(cloudErr, errNotOnRecord) {
+			err = errors.Join(err, cloudErr)
+		}
+	}
+	switch {
+	case len(clouds) > 0 || err != nil:
+		return clouds, err
+	case len(args) > 0:
+		return nil, notOnRecord(cfg, args[0])
+	}
+	return nil, fmt.Errorf("no proxy has used the store %s for %s, so it says nothing of any account: "+
+		"run status as the proxy's user, with its --config, or its --auth-url and --state-dir or --store", store.Name(cfg), cloudName(cfg))
+}
+
+var errNotOnRecord = errors.New("not on record")
+
 func accountsAtRisk(ctx context.Context, cfg *config.Config, records store.Store, args []string) ([]lockout.Account, error) {
-	if len(args) > 0 {
-		found, err := auth.Find(ctx, records, auth.PolicyOf(cfg), args[0])
-		if err == nil && len(found.Names) == 0 {
-			err = notOnRecord(cfg, args[0])
-		}
-		return found.AtRisk, err
+	if len(args) == 0 {
+		return auth.Status(ctx, records, auth.PolicyOf(cfg))
 	}
-	accounts, err := auth.Status(ctx, records, auth.PolicyOf(cfg))
-	if errors.Is(err, auth.ErrUnusedStore) {
-		return nil, fmt.Errorf("no proxy has used the store %s for the cloud %s, so it says nothing of any account: "+
-			"run status as the proxy's user, with its --config, or its --auth-url and --state-dir or --store", store.Name(cfg), cfg.Upstream.AuthURL)
+	found, err := auth.Find(ctx, records, auth.PolicyOf(cfg), args[0])
+	if err == nil && len(found.Names) == 0 {
+		err = errNotOnRecord
 	}
-	return accounts, err
+	return found.AtRisk, err
 }
 
-func notOnRecord(cfg *config.Config, account string) error {
-	return fmt.Errorf("no account %q of %s is on record in %s: osproxy status lists them", account, cfg.Upstream.AuthURL, store.Name(cfg))
-}
-
-// onStore returns a command's RunE, which works on the records that a proxy with the same settings uses.
-func onStore(source *config.Source, run func(cfg *config.Config, records store.Store, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		cfg, err := loadLenient(cmd, source)
-		if err != nil {
-			return err
-		}
-		records, err := store.Open(cfg)
-		if err != nil {
-			return err
-		}
-		defer records.Close()
-		return run(cfg, records, args)
+func printStatusJSON(out io.Writer, clouds []cloudStatus) error {
+	type entry struct {
+		Cloud string `json:"cloud"`
+		lockout.Account
 	}
-}
-
-// loadLenient gets past a typo that the running proxy has refused to reload.
-func loadLenient(cmd *cobra.Command, source *config.Source) (*config.Config, error) {
-	cfg, warning, err := source.LoadLenient(os.Getenv)
-	if warning != nil {
-		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "osproxy: warning:", redact.URLs(warning.Error()))
+	var entries []entry
+	for _, cloud := range clouds {
+		for _, account := range cloud.atRisk {
+			entries = append(entries, entry{cloud.authURL, account})
+		}
 	}
-	return cfg, err
+	return json.MarshalEncode(jsontext.NewEncoder(out, jsontext.WithIndent("  ")), entries)
 }
 
-// completeAccounts offers the confirmed accounts at risk.
-func completeAccounts(source *config.Source) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-		cfg, _, err := source.LoadLenient(os.Getenv)
-		if err != nil || len(args) > 0 {
-			return nil, cobra.ShellCompDirectiveNoFileComp
+func printStatus(out io.Writer, storeName string, clouds []cloudStatus, args []string) {
+	_, _ = fmt.Fprintln(out, "Store:", storeName)
+	for _, cloud := range clouds {
+		_, _ = fmt.Fprintln(out, "\nCloud:", cloud.authURL)
+		switch {
+		case len(cloud.atRisk) > 0:
+			printAccounts(out, cloud.atRisk)
+		case len(args) > 0:
+			_, _ = fmt.Fprintln(out, redact.Printable(args[0]), "is not at risk in this store.")
+		default:
+			_, _ = fmt.Fprintln(out, "No account in this store is at risk.")
 		}
-		records, err := store.Open(cfg)
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		defer records.Close()
-		accounts, _ := auth.Status(cmd.Context(), records, auth.PolicyOf(cfg)) // those that it could read will do
-		for _, account := range accounts {
-			if account.ID != "" && printable(account.Name) == account.Name && strings.HasPrefix(account.Name, typed) {
-				names = append(names, account.Name)
-			}
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
@@ -135,7 +146,7 @@ func printAccounts(out io.Writer, accounts []lockout.Account) {
 	defer table.Flush()
 	_, _ = fmt.Fprintln(table, "ACCOUNT\tSPENT\tLEFT\tHELD\tCLIENTS THAT SENT A REFUSED PASSWORD")
 	for _, account := range accounts {
-		lead := fmt.Sprintf("%s\t%d\t%d", printable(account.Name), account.Spent, account.Left)
+		lead := fmt.Sprintf("%s\t%d\t%d", redact.Printable(account.Name), account.Spent, account.Left)
 		for row := range max(1, len(account.Holds), len(account.Senders)) {
 			var held, client string
 			if row < len(account.Holds) {
@@ -147,18 +158,10 @@ func printAccounts(out io.Writer, accounts []lockout.Account) {
 			}
 			if row < len(account.Senders) {
 				sender := account.Senders[row]
-				client = fmt.Sprintf("%s %q, last at %s", printable(sender.Address), sender.UserAgent, sender.LastSeen.Local().Format(time.DateTime))
+				client = fmt.Sprintf("%s %q, last at %s", redact.Printable(sender.Address), sender.UserAgent, sender.LastSeen.Local().Format(time.DateTime))
 			}
 			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", lead, held, client)
 			lead = "\t\t"
 		}
 	}
-}
-
-// printable quotes a client's text if a terminal could take it for anything else.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(c rune) bool { return !strconv.IsPrint(c) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/osproxy/osproxy/internal/urls"
 )
 
+// ErrNoCloud says that nothing names a cloud.
+var ErrNoCloud = errors.New("no cloud to proxy: pass --auth-url, or set OS_CLOUD or OS_AUTH_URL")
+
 // resolveWithCloud first fills in what the OpenStack clients' own settings already say.
 func (d *draft) resolveWithCloud() error {
 	up := &d.Upstream
@@ -23,7 +26,7 @@ func (d *draft) resolveWithCloud() error {
 	case err != nil:
 		return err
 	case cloud.AuthURL == "":
-		return errors.New("no cloud to proxy: pass --auth-url, or set OS_CLOUD or OS_AUTH_URL")
+		return ErrNoCloud
 	default:
 		up.AuthURL, d.origins["upstream.auth_url"] = cloud.AuthURL, "OS_AUTH_URL"
 		if cloud.Name != "" {

@@ -27,6 +27,9 @@ type Config struct {
 	Lockout  Lockout  `yaml:"lockout"`
 	Login    Login    `yaml:"login"`
 	Log      Log      `yaml:"log"`
+
+	// Private marks the proxy that doctor or release starts for its own login.
+	Private bool `yaml:"-"`
 }
 
 // Mode says whether the guard and the limits act, or only report.

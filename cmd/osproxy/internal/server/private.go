@@ -11,5 +11,6 @@ import (
 func StartPrivate(cfg config.Config) (*Server, error) {
 	cfg.Listen, cfg.AdminListen, cfg.PublicURL, cfg.TrustedProxies = "127.0.0.1:0", config.AdminOff, "", nil
 	cfg.TLS, cfg.Mode, cfg.Log.Access = config.TLS{Off: true, BundleFile: pki.NoBundle}, config.Enforce, false
+	cfg.Private = true
 	return Start(Options{Config: &cfg, Log: slog.New(slog.DiscardHandler)})
 }
