@@ -17,16 +17,21 @@ import (
 )
 
 func main() {
-	err := rootCommand().Execute()
-
+	cmd, err := rootCommand().ExecuteC()
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		os.Exit(int(status))
 	}
 	if err != nil {
-		// The flag parser repeats what it cannot place, which may be a store's URL.
-		fmt.Fprintln(os.Stderr, "osproxy:", strings.Join(strings.Fields(redact.URLs(err.Error())), " "))
+		printError(cmd, err)
 		os.Exit(1)
 	}
+}
+
+// printError tells why a command failed, in the format of its log.
+func printError(cmd *cobra.Command, err error) {
+	// The flag parser repeats what it cannot place, which may be a store's URL.
+	message := redact.Printable(strings.Join(strings.Fields(redact.URLs(err.Error())), " "))
+	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "osproxy:", message) // there is nowhere else to tell
 }
 
 // exitStatus ends the process with that status and no message.

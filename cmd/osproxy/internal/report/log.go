@@ -2,10 +2,13 @@ package report
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"slices"
 	"strings"
+
+	"github.com/osproxy/osproxy/internal/redact"
 )
 
 // NewLogHandler returns a handler that writes each record as a sentence, for a person at a terminal:
@@ -13,6 +16,18 @@ import (
 //	osproxy: warning: cannot keep a kubeconfig: the disk is full (cluster web)
 func NewLogHandler(w io.Writer, level slog.Leveler) slog.Handler {
 	return sentences{out: w, level: level}
+}
+
+// newLogger takes a run's own messages, which --log-level does not hide.
+func newLogger(o Options) *slog.Logger {
+	level := slog.LevelInfo
+	if o.Quiet {
+		level = slog.LevelWarn
+	}
+	if o.JSON {
+		return slog.New(slog.NewJSONHandler(o.Stderr, &slog.HandlerOptions{Level: level}))
+	}
+	return slog.New(NewLogHandler(o.Stderr, level))
 }
 
 type sentences struct {
@@ -52,6 +67,6 @@ func (s sentences) Handle(_ context.Context, record slog.Record) error {
 	case record.Level >= slog.LevelWarn:
 		sentence = "warning: " + sentence
 	}
-	say(s.out, sentence)
-	return nil
+	_, err := fmt.Fprintln(s.out, "osproxy:", redact.Printable(sentence))
+	return err
 }

@@ -9,6 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/apierror"
 	"github.com/osproxy/osproxy/proxy"
@@ -93,9 +95,38 @@ func TestLogRecordsBecomeSentences(t *testing.T) {
 	log.Info("hidden")
 	log.Warn("audit: login answered locally", "account", "ann\x1b[2J\n", "address", "127.0.0.1", "user_agent", "curl", "detail", "")
 	log.With("cloud", "east").Error("the store is down", "error", errors.New("disk full"))
-	const want = "osproxy: warning: login answered locally (account ann\ufffd[2J\ufffd, user agent curl)\n" +
+	const want = `osproxy: warning: login answered locally (account ann\x1b[2J\n, user agent curl)` + "\n" +
 		"osproxy: error: the store is down: disk full (cloud east)\n"
 	if out.String() != want {
 		t.Errorf("got %q", &out)
+	}
+}
+
+func quiet(o *Options)  { o.Quiet = true }
+func asJSON(o *Options) { o.JSON = true }
+
+func TestAQuietRunGivesOnlyTheReportThatWasAskedFor(t *testing.T) {
+	r := newRig(t, "run.json", quiet)
+	r.play(exchange{})
+	if report, told := r.finishJSON(), r.stderr.take(); report.Totals.Requests != 1 || told != "" {
+		t.Errorf("got %+v and %q", report.Totals, told)
+	}
+	r = newRig(t, asTable, quiet)
+	r.play(exchange{})
+	if got := r.finish(); !strings.Contains(got, "ROUTE") || strings.Contains(got, "osproxy:") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestEveryLineIsJSONIfThatIsTheFormat(t *testing.T) {
+	for _, form := range everyForm {
+		r := newRig(t, form, asJSON)
+		r.play(exchange{})
+		must(t, r.Finish())
+		lines := strings.Split(strings.TrimSuffix(r.stderr.take(), "\n"), "\n")
+		if len(lines) != 2 || !jsontext.Value(lines[0]).IsValid() || !jsontext.Value(lines[1]).IsValid() {
+			t.Fatalf("%s: got %q", form, lines)
+		}
+		wantTexts(t, lines[1], `"msg":"1 request: none `, `"totals":{"requests":1,`)
 	}
 }

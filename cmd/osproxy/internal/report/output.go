@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,7 +28,7 @@ func AddFlag(flags *pflag.FlagSet) *string {
 	return value
 }
 
-var fileFormats = map[string]func(io.Writer, *Report) error{".html": writePage, ".htm": writePage, ".json": writeJSON}
+var fileFormats = map[string]func(io.Writer, *Report) error{".html": writePage, ".htm": writePage, ".json": writeIndentedJSON}
 
 func formatOf(path string) func(io.Writer, *Report) error {
 	return fileFormats[strings.ToLower(filepath.Ext(path))]
@@ -37,10 +38,12 @@ func formatOf(path string) func(io.Writer, *Report) error {
 type output func(*Report) error
 
 // outputFor finds what would keep the report from being delivered, while the run can still be called off.
-func outputFor(o Options) (output, error) {
+func outputFor(o Options, log *slog.Logger) (output, error) {
 	switch {
 	case o.Report == asTable && formatOf(o.Command[0]) != nil:
-		return nil, fmt.Errorf("a report's file needs an equals sign: --report=%s", printable(o.Command[0]))
+		return nil, fmt.Errorf("a report's file needs an equals sign: --report=%s", o.Command[0])
+	case o.Report == asTable && o.JSON:
+		return func(report *Report) error { return writeJSON(o.Stderr, report) }, nil
 	case o.Report == asTable:
 		return func(report *Report) error { return writeTable(o.Stderr, report) }, nil
 	case formatOf(o.Report) == nil:
@@ -58,7 +61,7 @@ func outputFor(o Options) (output, error) {
 		if err := textfile.Write(path, content.Bytes(), 0o644); err != nil {
 			return cannotWrite(o.Report, err)
 		}
-		say(o.Stderr, "the report is in "+o.Report)
+		log.Info("the report is in " + o.Report)
 		return nil
 	}, nil
 }
@@ -89,10 +92,10 @@ func cannotWrite(name string, err error) error {
 	return fmt.Errorf("--report: cannot write %q: %w", name, err)
 }
 
-func writeJSON(w io.Writer, report *Report) error {
-	if err := json.MarshalWrite(w, report, jsontext.WithIndent("  ")); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, "\n")
-	return err
+func writeIndentedJSON(w io.Writer, report *Report) error {
+	return writeJSON(w, report, jsontext.WithIndent("  "))
+}
+
+func writeJSON(w io.Writer, report *Report, options ...json.Options) error {
+	return json.MarshalEncode(jsontext.NewEncoder(w, options...), report)
 }

@@ -32,7 +32,7 @@ func (r *Run) tellOfHolds(ctx context.Context) {
 			if len(holds) == 0 {
 				lastFree = now
 			} else if now.Sub(lastFree) >= quietHolding && now.Sub(lastMessage) >= messageInterval {
-				say(r.options.Stderr, describeHolds(holds))
+				r.log.Info(describeHolds(holds))
 				lastMessage = now
 			}
 		}

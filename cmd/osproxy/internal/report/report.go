@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -22,12 +23,21 @@ type Report struct {
 	// Idle is the time in which no request was open.
 	Idle   Seconds `json:"idle_seconds"`
 	Totals Totals  `json:"totals"`
+	// Advice is sentences for a person. Their wording may change.
+	Advice []string `json:"advice"`
 	// Routes are worst first.
 	Routes  []Route  `json:"routes"`
 	Created []Change `json:"created"`
 	Deleted []Change `json:"deleted"`
 	// Timeline has the requests by their arrival. Of too many, it has the slowest.
 	Timeline []Request `json:"timeline"`
+}
+
+func (r *Report) closingLine() string {
+	if len(r.Advice) == 0 {
+		return r.Totals.String()
+	}
+	return r.Totals.String() + ". " + strings.Join(r.Advice, " ")
 }
 
 // Place is a service of one cloud.

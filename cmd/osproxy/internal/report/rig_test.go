@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/proxy"
 	"github.com/osproxy/osproxy/proxy/request"
 )
@@ -49,13 +50,17 @@ type rig struct {
 }
 
 // newRig takes the value of --report. A file goes into a folder of its own.
-func newRig(t *testing.T, report string) *rig {
+func newRig(t *testing.T, report string, edits ...func(*Options)) *rig {
 	t.Helper()
 	r := &rig{T: t, stderr: new(screen), file: report}
 	if filepath.Ext(report) != "" {
 		r.file = filepath.Join(t.TempDir(), report)
 	}
-	run, err := Start(Options{Report: r.file, Command: []string{"/usr/bin/tofu", "-var=password=hunter2"}, Stderr: r.stderr})
+	options := Options{Report: r.file, Command: []string{"/usr/bin/tofu", "-var=password=hunter2"}, Stderr: r.stderr, Limits: config.Default().Limits}
+	for _, edit := range edits {
+		edit(&options)
+	}
+	run, err := Start(options)
 	must(t, err)
 	t.Cleanup(run.Close)
 	r.Run = run

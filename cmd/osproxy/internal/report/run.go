@@ -4,6 +4,7 @@ package report
 import (
 	"context"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy"
 	"github.com/osproxy/osproxy/proxy/request"
@@ -24,11 +26,18 @@ type Options struct {
 	// Command is the program and its arguments.
 	Command []string
 	Stderr  io.Writer
+	// Quiet leaves out the progress and the closing line. Warnings, and a report that was asked for, stay.
+	Quiet bool
+	// JSON makes each message a line of JSON, and leaves out the progress.
+	JSON bool
+	// Limits are the run's, which advice must fit.
+	Limits config.Limits
 }
 
 // Run is the proxy.Observer of all the clouds of one run.
 type Run struct {
 	options Options
+	log     *slog.Logger
 	started time.Time
 	output  output // nil unless a report was asked for
 
@@ -41,6 +50,7 @@ type Run struct {
 	idleSince time.Time // while nothing is open
 	totals    Totals
 	recorder  *recorder
+	tunnelled []string
 }
 
 // relay is an answer on its way to the client.
@@ -52,17 +62,17 @@ type relay struct {
 // Start begins a run, which Finish or Close ends. It fails if the report could not be delivered.
 func Start(o Options) (*Run, error) {
 	now := time.Now()
-	r := &Run{options: o, started: now, idleSince: now, open: map[*request.Trace]relay{}, recorder: newRecorder()}
+	r := &Run{options: o, log: newLogger(o), started: now, idleSince: now, open: map[*request.Trace]relay{}, recorder: newRecorder()}
 	if o.Report != "" {
 		var err error
-		r.output, err = outputFor(o)
+		r.output, err = outputFor(o, r.log)
 		if err != nil {
 			return nil, err
 		}
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	r.stopProgress = stop
-	if file, ok := o.Stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if file, ok := o.Stderr.(*os.File); ok && !o.Quiet && !o.JSON && term.IsTerminal(int(file.Fd())) {
 		r.progress.Go(func() { r.tellOfHolds(ctx) })
 	}
 	return r, nil
@@ -150,19 +160,31 @@ func (r *Run) report() *Report {
 	}
 	report := &Report{
 		Format: format, Program: label(filepath.Base(r.options.Command[0])), Started: r.started.Truncate(time.Second),
-		Duration: seconds(time.Since(r.started)), Idle: seconds(idle), Totals: r.totals,
+		Duration: seconds(time.Since(r.started)), Idle: seconds(idle), Totals: r.totals, Advice: r.advice(),
 	}
 	r.recorder.fill(report)
 	return report
 }
 
+// SetTunnelled gives the origins of a catalog that the run passed unread, and so did not pace.
+func (r *Run) SetTunnelled(origins []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tunnelled = origins
+}
+
 // Finish gives the report, if one was asked for, and the closing line.
 func (r *Run) Finish() (err error) {
 	r.Close()
+	report := r.report()
 	if r.output != nil {
-		err = r.output(r.report())
+		err = r.output(report)
 	}
-	say(r.options.Stderr, r.Totals().String())
+	if r.options.JSON {
+		r.log.Info(report.closingLine(), "totals", report.Totals)
+	} else {
+		r.log.Info(report.closingLine())
+	}
 	return err
 }
 

@@ -2,9 +2,9 @@ package report
 
 import (
 	"fmt"
-	"io"
 	"strings"
-	"unicode"
+
+	"github.com/osproxy/osproxy/internal/redact"
 )
 
 const maxLabel = 100
@@ -14,17 +14,7 @@ func label(text string) string {
 	if len(text) > maxLabel {
 		text = strings.ToValidUTF8(text[:maxLabel], "") + "..."
 	}
-	return strings.Clone(printable(text))
-}
-
-// printable replaces what could steer a terminal, or turn the text around it.
-func printable(text string) string {
-	return strings.Map(func(c rune) rune {
-		if unicode.IsGraphic(c) {
-			return c
-		}
-		return unicode.ReplacementChar
-	}, text)
+	return strings.Clone(redact.Printable(text))
 }
 
 // count is "1 call" or "2 calls".
@@ -33,8 +23,4 @@ func count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
-}
-
-func say(w io.Writer, sentence string) {
-	_, _ = fmt.Fprintln(w, "osproxy:", printable(sentence)) // there is nowhere else to tell
 }
