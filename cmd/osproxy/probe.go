@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/osproxy/osproxy/internal/config"
 )
@@ -24,7 +23,6 @@ with no shell. It finds the port as serve does, and accepts all of serve's flags
 		Args: cobra.NoArgs,
 	}
 	source := config.Bind(cmd.Flags())
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "config" && flag.Name != "admin-listen" })
 	cmd.RunE = func(*cobra.Command, []string) error {
 		cfg, err := source.LoadAdminListen(os.Getenv)
 		if err != nil {

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/pki"
@@ -34,7 +33,6 @@ folder. exec and serve then accept that very certificate, whatever names and dat
 	}
 	flags := cmd.Flags()
 	source := config.Bind(flags)
-	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "config" && flag.Name != "state-dir" })
 	yes := flags.Bool("yes", false, "pin whichever certificate is presented, without asking")
 	expected := flags.String("fingerprint", "", "pin the certificate without asking, if it has this `fingerprint`")
 	remove := flags.Bool("remove", false, "remove the pin")

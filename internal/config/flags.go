@@ -50,7 +50,7 @@ func Bind(flags *pflag.FlagSet) *Source {
 	defaults := new(Default()).keys()
 	for _, spec := range flagSpecs {
 		k, _ := find(defaults, spec.key)
-		source.flags[spec.key] = &flagValue{argument: spec.argument, list: k.isList()}
+		source.flags[spec.key] = &flagValue{source: source, argument: spec.argument, list: k.isList()}
 		flag := flags.VarPF(source.flags[spec.key], spec.name, "", spec.usage)
 		if !k.field.IsZero() {
 			flag.DefValue = fmt.Sprint(k.field.Interface())
@@ -75,6 +75,7 @@ func Choices(flag string) []string {
 // A flagValue only keeps its text. It is parsed with the other sources, since
 // pflag's own errors repeat the value, which may hold a password.
 type flagValue struct {
+	source   *Source
 	argument string
 	list     bool
 	given    []string

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/osproxy/osproxy/internal/textfile"
 )
 
@@ -58,6 +60,18 @@ func (s *Source) LoadLenient(getenv func(string) string) (cfg *Config, warning, 
 
 // AuthURLs returns each --auth-url on the command line.
 func (s *Source) AuthURLs() []string { return s.flags["upstream.auth_url"].given }
+
+// LogsJSON reports whether a command's settings ask for JSON logs, whatever faults they have.
+func LogsJSON(flags *pflag.FlagSet, getenv func(string) string) bool {
+	flag := flags.Lookup("log-format")
+	if flag == nil {
+		return false
+	}
+	source := flag.Value.(*flagValue).source
+	d := &draft{Config: Default(), getenv: getenv, only: []string{"log.format"}, origins: map[string]string{}}
+	_, _ = source.readFile(d), source.readOverrides(d) // the caller is about to tell of the fault
+	return strings.EqualFold(strings.TrimSpace(d.Log.Format), "json")
+}
 
 // A draft is a Config that remembers where each value came from.
 type draft struct {
