@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/osproxy/osproxy/internal/apipath"
 )
 
 const (
@@ -46,34 +48,34 @@ type changes struct {
 }
 
 // mayDescribe reports whether a successful answer is worth reading.
-func mayDescribe(method string, t target) bool {
-	if t.isPrivate {
+func mayDescribe(method string, t apipath.Target) bool {
+	if t.IsPrivate {
 		return false
 	}
-	return method == http.MethodPost && t.isCollection || method == http.MethodGet && t.id != ""
+	return method == http.MethodPost && t.IsCollection || method == http.MethodGet && t.ID != ""
 }
 
 // add takes note of a request that succeeded. described is what its answer held.
-func (c *changes) add(key routeKey, t target, status int, described []Resource) {
+func (c *changes) add(key routeKey, t apipath.Target, status int, described []Resource) {
 	for _, resource := range described {
 		if resource.ID != "" && resource.Name != "" && len(c.names) < maxResources {
 			c.names[resource.ID] = resource.Name
 		}
 	}
-	if t.kind == "" || strings.HasSuffix(strings.ToLower(t.kind), "tokens") {
+	if t.Kind == "" || strings.HasSuffix(strings.ToLower(t.Kind), "tokens") {
 		return
 	}
 	inPath := []Resource{{}}
-	if !t.isPrivate {
-		inPath[0].ID = label(t.id)
+	if !t.IsPrivate {
+		inPath[0].ID = label(t.ID)
 	}
 	switch {
 	case key.method == http.MethodDelete:
-		c.record(changeKey{true, key.place, t.kind}, inPath)
+		c.record(changeKey{true, key.place, t.Kind}, inPath)
 	case key.method == http.MethodPost && described != nil:
-		c.record(changeKey{false, key.place, t.kind}, described)
-	case status == http.StatusCreated && (key.method == http.MethodPut || t.isCollection):
-		c.record(changeKey{false, key.place, t.kind}, inPath)
+		c.record(changeKey{false, key.place, t.Kind}, described)
+	case status == http.StatusCreated && (key.method == http.MethodPut || t.IsCollection):
+		c.record(changeKey{false, key.place, t.Kind}, inPath)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/osproxy/osproxy/internal/apipath"
 )
 
 const (
@@ -30,7 +32,7 @@ func newRecorder() *recorder {
 // call is a request that has ended.
 type call struct {
 	Request
-	target    target
+	target    apipath.Target
 	cloudTime time.Duration
 	// described is what the answer held.
 	described []Resource

@@ -18,6 +18,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/osproxy/osproxy/internal/apipath"
 	"github.com/osproxy/osproxy/proxy"
 )
 
@@ -113,6 +114,12 @@ func TestCloudsAreToldApart(t *testing.T) {
 	wantTexts(t, r.finish(), "network at east ", "network at west ", "compute  ")
 }
 
+func TestAnAPIThatNoCatalogListsHasRoutes(t *testing.T) {
+	r := newRig(t, asTable)
+	r.play(exchange{service: "unknown", path: "/v1/clusters/web/nodes"}, exchange{service: "identity", path: "/backup/v2/vaults/7"})
+	wantTexts(t, r.finish(), " /v1/clusters/{id}/nodes ", " /backup/v2/vaults/{id} ")
+}
+
 func gzipped(text string) string {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
@@ -173,6 +180,9 @@ func TestNoReportHoldsASecret(t *testing.T) {
 			{service: "object-store", method: "PUT", path: "/v1/AUTH_hunter2/hunter2/hunter2", status: 201},
 			{service: "object-store", path: "/v1/AUTH_a/objects/o", body: `{"id": "o", "name": "hunter2"}`},
 			{service: "unknown", method: "DELETE", path: "/files/hunter2", status: 204},
+			{service: "unknown", path: "/hunter2/hunter2", header: http.Header{"Etag": {"1"}}},
+			{service: "unknown", path: "/hunter2", status: 503, header: http.Header{"Content-Type": {"text/html"}}},
+			{service: "identity", path: "/swift/v1/hunter2", header: http.Header{"X-Trans-Id": {"tx1"}}},
 			{method: "hunter2", path: "/"},
 		}...)
 		got := r.finish()
@@ -209,7 +219,7 @@ func TestMemoryIsBoundedOnAMillionCalls(t *testing.T) {
 	r, before := newRecorder(), heap()
 	for i := range calls {
 		id := strconv.Itoa(i)
-		c := call{Request: Request{Method: "POST", Route: id, Status: 201, Start: Seconds(i)}, target: target{kind: id}, described: []Resource{{id, id}}}
+		c := call{Request: Request{Method: "POST", Route: id, Status: 201, Start: Seconds(i)}, target: apipath.Target{Kind: id}, described: []Resource{{id, id}}}
 		if i == slowest {
 			c.Duration = 1
 		}

@@ -56,6 +56,7 @@ type Run struct {
 // relay is an answer on its way to the client.
 type relay struct {
 	began  time.Time
+	header http.Header
 	answer *answerCopy
 }
 
@@ -93,8 +94,8 @@ func (r *Run) Answered(d *request.Description, resp *http.Response) {
 	if r.output == nil {
 		return
 	}
-	relay := relay{began: time.Now()}
-	if resp.StatusCode/100 == 2 && mayDescribe(d.Method, targetOf(d.Route)) {
+	relay := relay{began: time.Now(), header: resp.Header}
+	if resp.StatusCode/100 == 2 && mayDescribe(d.Method, targetOf(d.Route, resp.Header)) {
 		relay.answer = copyAnswer(resp)
 	}
 	r.mu.Lock()
@@ -120,14 +121,14 @@ func (r *Run) Finished(f proxy.Finished) {
 }
 
 func (r *Run) callOf(f proxy.Finished, relay relay) call {
-	c := call{target: targetOf(f.Route), cloudTime: f.Trace.InCloud.Total(), described: relay.answer.resources()}
+	c := call{target: targetOf(f.Route, relay.header), cloudTime: f.Trace.InCloud.Total(), described: relay.answer.resources()}
 	if !relay.began.IsZero() {
 		c.cloudTime += time.Since(relay.began) // a download's time is mostly its body's
 	}
 	c.Request = Request{
 		Place:     Place{Service: label(f.Service())},
 		Method:    metrics.KnownMethod(f.Method),
-		Route:     c.target.route,
+		Route:     c.target.Route,
 		Status:    f.Status,
 		Start:     seconds(f.Arrived.Sub(r.started)),
 		Duration:  seconds(time.Since(f.Arrived)),

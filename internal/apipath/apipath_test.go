@@ -1,8 +1,10 @@
-package report
+package apipath
 
 import (
 	"strings"
 	"testing"
+
+	"github.com/osproxy/osproxy/internal/catalog"
 )
 
 func TestARouteHasNoIDAndNoName(t *testing.T) {
@@ -24,17 +26,16 @@ func TestARouteHasNoIDAndNoName(t *testing.T) {
 		{"identity", "/v2.0/TOKENS/letters", "/v2.0/TOKENS/{id}"},
 		{"identity", "/v2.0/tokens/with/slash", "/v2.0/tokens/{id}/..."},
 		{"identity", "/v3/users/ann/credentials/OS-EC2/key", "/v3/users/{id}/credentials/OS-EC2/{id}"},
-		{"identity", "/swift/v1/payroll/june", "/..."},
 		{"compute", "/swift/v1/AUTH_x/payroll/june", "/..."},
 		{"object-store", "/info", "/info"},
 		{"object-store", "/v1/AUTH_" + project, "/v1/{account}"},
 		{"object-store", "/v1/AUTH_" + project + "/payroll/june/ann", "/v1/{account}/{container}/{object}"},
 		{"object-store", "/v1/payroll", "/v1/{container}"},
 		{"s3", "/payroll/v1/ann", "/{container}/{object}"},
-		{"unknown", "/payroll/june", "/..."},
+		{"unknown", "/dns/v2/zones/" + uuid, "/dns/v2/zones/{id}"},
 		{"network", strings.Repeat("/a", 1000), strings.Repeat("/a", maxSegments) + "/..."},
 	} {
-		if got := targetOf(routeTo(c.service, "", c.path)).route; got != c.want {
+		if got := Of(catalog.Route{Clean: c.path, Endpoint: &catalog.Endpoint{Type: c.service}}).Route; got != c.want {
 			t.Errorf("%.80s is %s, want %s", c.path, got, c.want)
 		}
 	}
