@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"os"
 	"strings"
@@ -17,6 +18,9 @@ import (
 )
 
 func main() {
+	// net/http's client complains there, in no format of ours, and quotes the cloud's answers.
+	log.SetOutput(io.Discard)
+
 	cmd, err := rootCommand().ExecuteC()
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		os.Exit(int(status))
@@ -27,10 +31,14 @@ func main() {
 	}
 }
 
-// printError tells why a command failed, in the format of its log.
+// printError tells why a command failed, in the format of its log if it keeps one.
 func printError(cmd *cobra.Command, err error) {
 	// The flag parser repeats what it cannot place, which may be a store's URL.
 	message := redact.Printable(strings.Join(strings.Fields(redact.URLs(err.Error())), " "))
+	if format := cmd.Flags().Lookup("log-format"); format != nil && !format.Hidden && config.LogsJSON(cmd.Flags(), os.Getenv) {
+		slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil)).Error(message)
+		return
+	}
 	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "osproxy:", message) // there is nowhere else to tell
 }
 
@@ -49,7 +57,12 @@ func rootCommand() *cobra.Command {
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+
+		Args:                       refuseUnknownCommand,
+		SuggestionsMinimumDistance: 2,
+		RunE:                       func(root *cobra.Command, _ []string) error { return root.Help() },
 	}
+	root.Flags().SetInterspersed(false) // the flags of `osproxy tofu plan -out=x` are not ours to refuse
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
@@ -67,6 +80,7 @@ func rootCommand() *cobra.Command {
 		versionCommand(),
 	)
 	completeSettings(root)
+	hideUnusedSettings(root)
 	return root
 }
 

@@ -56,3 +56,11 @@ func eventually(ts *testscript.TestScript, _ bool, args []string) {
 		}
 	}
 }
+
+func TestEveryCommandWithSettingsChoosesThoseThatItsHelpLists(t *testing.T) {
+	for _, cmd := range rootCommand().Commands() {
+		if cmd.Flags().Lookup("config") != nil && !cmd.Hidden && cmd.Name() != "serve" && shownSettings[cmd.Name()] == "" {
+			t.Errorf("shownSettings lacks %s", cmd.Name())
+		}
+	}
+}

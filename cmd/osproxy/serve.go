@@ -26,6 +26,7 @@ func serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the proxy",
 		Long: `Run the proxy, and print the exports that a client needs. Logs go to standard error.
+With --log-format=json it prints only JSON: osproxy env gives the exports.
 
 Every flag is also a variable (--auth-url is OSPROXY_AUTH_URL) and a key in the
 config file. SIGHUP or a change to that file reloads it. SIGTERM lets requests
@@ -62,12 +63,12 @@ func serve(ctx context.Context, load func() (*config.Config, error), stdout, std
 	}
 	log.Info("serving", "url", srv.AuthURL(), "cacert", srv.BundleFile(), "admin", srv.AdminURL(),
 		"upstream", cfg.Upstream.AuthURL, "mode", cfg.Mode, "rate", cfg.Limits.Rate.String(), "version", buildVersion())
-	brief := exports.Target{AuthURL: srv.AuthURL(), CAFile: srv.BundleFile()}.Brief()
-	// A stream of JSON lines must hold nothing else.
-	if !cfg.Log.Access {
-		_, _ = fmt.Fprint(stdout, brief)
-	} else if cfg.Log.Format != "json" {
-		_, _ = fmt.Fprint(stderr, brief)
+	if cfg.Log.Format != "json" {
+		out := stdout
+		if cfg.Log.Access {
+			out = stderr // a stream of JSON lines must contain nothing else
+		}
+		_, _ = fmt.Fprint(out, exports.Target{AuthURL: srv.AuthURL(), CAFile: srv.BundleFile()}.Brief())
 	}
 	debug.FreeOSMemory() // what reading the system's roots left behind
 	go srv.Follow(ctx, load, hangups)
