@@ -104,7 +104,7 @@ func (p *Proxy) Reload(cfg *config.Config, upstreamTLS *tls.Config) {
 	if last != nil && last.upstreamTLS == upstreamTLS {
 		next.transport = last.transport
 	} else {
-		next.transport = transport.New(upstreamTLS, pki.PinsFor(cfg).Apply, cfg.Upstream.IdleTimeout)
+		next.transport = transport.New(transport.Options{TLS: upstreamTLS, Pin: pki.PinsFor(cfg).Apply, IdleTimeout: cfg.Upstream.IdleTimeout})
 	}
 	p.catalogs.Configure(cfg.Upstream)
 	p.guard.Configure(cfg)

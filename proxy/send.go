@@ -16,7 +16,7 @@ func send(cloud http.RoundTripper) http.RoundTripper {
 	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
 		d := request.From(req.Context())
 		defer d.Trace.InCloud.AddSince(time.Now())
-		resp, err := cloud.RoundTrip(withFreshBody(req))
+		resp, err := cloud.RoundTrip(req)
 		if !errors.Is(err, transport.ErrUnsent) {
 			d.Trace.Sent.Store(true)
 		}
@@ -28,16 +28,6 @@ func send(cloud http.RoundTripper) http.RoundTripper {
 		}
 		return resp, nil
 	})
-}
-
-// withFreshBody leaves a kept body unread, so that any stage can send its request again.
-func withFreshBody(req *http.Request) *http.Request {
-	if req.GetBody == nil {
-		return req
-	}
-	fresh := *req
-	fresh.Body, _ = req.GetBody() // it is in memory
-	return &fresh
 }
 
 func isSmallDocument(resp *http.Response) bool {

@@ -26,7 +26,6 @@ func (p *Proxy) startUpkeep() {
 	})
 	p.repeat(ctx, sweepPeriod, func() time.Duration {
 		p.limits.sweep()
-		p.current.Load().transport.Sweep()
 		return sweepPeriod
 	})
 	if p.options.Config.AdminListen != config.AdminOff {

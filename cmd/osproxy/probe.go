@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/transport"
 )
 
 func probeCommand() *cobra.Command {
@@ -37,8 +38,7 @@ func probe(adminListen string) error {
 	if adminListen == config.AdminOff {
 		return errors.New("admin_listen is off, so there is no port to probe")
 	}
-	// A transport of its own, so that HTTP_PROXY does not apply.
-	client := http.Client{Transport: &http.Transport{}, Timeout: 3 * time.Second}
+	client := http.Client{Transport: transport.New(transport.Options{Direct: true, SingleUse: true}), Timeout: 3 * time.Second}
 	response, err := client.Get("http://" + config.Dialable(adminListen) + "/readyz")
 	if err != nil {
 		return fmt.Errorf("not ready: %w", err)

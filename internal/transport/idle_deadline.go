@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// IdleDeadline ends a transfer that stalls, however long a moving one takes.
+// IdleDeadline ends a transfer that stalls, however long a moving one takes. With no Timeout it ends none.
 type IdleDeadline struct {
 	Timeout time.Duration
 	Set     func(time.Time) error
@@ -20,16 +20,21 @@ type IdleDeadline struct {
 func (s *IdleDeadline) Renew() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if step := s.Timeout / 16; !s.ended && time.Since(s.renewed) > step {
+	if step := s.Timeout / 16; s.Timeout > 0 && !s.ended && time.Since(s.renewed) > step {
 		s.renewed = time.Now()
 		_ = s.Set(s.renewed.Add(s.Timeout + step)) // the next read or write reports a closed connection
 	}
 }
 
 // End sets a last deadline, which Renew no longer moves.
-func (s *IdleDeadline) End(after time.Duration) {
+func (s *IdleDeadline) End(after time.Duration) { s.end(time.Now().Add(after)) }
+
+// Lift removes the deadline for good.
+func (s *IdleDeadline) Lift() { s.end(time.Time{}) }
+
+func (s *IdleDeadline) end(last time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ended = true
-	_ = s.Set(time.Now().Add(after)) // as in Renew
+	_ = s.Set(last) // as in Renew
 }

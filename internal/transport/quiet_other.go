@@ -4,5 +4,5 @@ package transport
 
 import "net"
 
-// quiet cannot look at a socket without blocking here, so each write gets a new connection.
-func quiet(net.Conn) bool { return false }
+// quiet cannot look at a socket here, which leaves that to http.Transport's reader.
+func quiet(net.Conn) bool { return true }

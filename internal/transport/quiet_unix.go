@@ -9,14 +9,15 @@ import (
 )
 
 // quiet reports whether an idle socket is still open, with nothing to read.
-func quiet(socket net.Conn) (ok bool) {
-	system, isSystem := socket.(syscall.Conn)
+// http.Transport's reader finds that out too, but only once it gets to run.
+func quiet(conn net.Conn) (ok bool) {
+	system, isSystem := conn.(syscall.Conn)
 	if !isSystem {
-		return false
+		return true // through a proxy's TLS or SOCKS, that reader must do
 	}
 	raw, err := system.SyscallConn()
 	return err == nil && raw.Control(func(fd uintptr) {
-		_, err := syscall.Read(int(fd), make([]byte, 1))
+		_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK)
 		ok = errors.Is(err, syscall.EAGAIN)
 	}) == nil && ok
 }

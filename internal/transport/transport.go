@@ -1,128 +1,111 @@
-// Package transport sends HTTP/1.1 requests to the cloud. net/http writes and
-// parses them; this package only keeps the connections. Unlike http.Transport
-// it works on the caller's goroutine, which saves a fifth of a request's CPU,
-// and it can tell whether a request that failed was ever sent.
+// Package transport builds the program's HTTP/1.1 clients. http.Transport keeps
+// the connections. This package adds what a proxy of passwords needs of it: no
+// write is sent twice, and a failure says whether the request ever left.
 package transport
 
 import (
+	"context"
 	"crypto/tls"
+	"net"
 	"net/http"
 	"net/url"
-	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
 	maxIdlePerOrigin = 256
+	maxIdleInAll     = 512
 	maxIdleTime      = 50 * time.Second
-	// A write cannot be repeated, so it takes no connection that a server's
-	// keep-alive timer (2 s in gunicorn) might be about to close.
-	maxIdleTimeForWrite = time.Second
+	maxHeaderBytes   = 256 << 10
 )
 
-type origin struct{ scheme, authority string }
+// Options is what a Transport is made from. All are optional.
+type Options struct {
+	// TLS defaults to the system's roots.
+	TLS *tls.Config
+	// Pin may change how one new connection's certificate is verified. host has a port unless that is the default.
+	Pin func(settings *tls.Config, host string)
+	// IdleTimeout ends a request whose server is silent for so long. Zero waits for ever.
+	IdleTimeout time.Duration
+	// Direct ignores HTTP_PROXY and HTTPS_PROXY.
+	Direct bool
+	// SingleUse closes each connection after its request, so that the Transport needs no Close.
+	SingleUse bool
+	// Dial replaces the way to target's host, below TLS. via is the proxy that applies, or nil.
+	Dial func(ctx context.Context, target, via *url.URL) (net.Conn, error)
+}
 
-// Transport is an http.RoundTripper. A request with GetBody is taken to be in
-// memory; any other body is streamed while the answer is awaited.
+// Transport is an http.RoundTripper that neither asks for compression nor undoes it.
+// A request with GetBody is read through that; any other body is streamed. The
+// request's own Body is never closed, so that one that has not left can be sent again.
 type Transport struct {
-	tls         *tls.Config
-	pin         Pinner
-	proxyFor    func(*http.Request) (*url.URL, error)
-	idleTimeout time.Duration
-
-	mu     sync.Mutex
-	idle   map[origin][]*conn // oldest first
-	closed bool
+	options  Options
+	proxyFor func(*http.Request) (*url.URL, error)
+	pool     *http.Transport
+	// epoch counts the calls of Close. A connection of an earlier one takes no new request.
+	epoch atomic.Int64
 }
 
-// Pinner may change how the certificate of one host, with its port if that is not the default, is verified.
-type Pinner func(settings *tls.Config, host string)
-
-// New returns a Transport that gives up on an upstream that is silent for so long.
-func New(config *tls.Config, pin Pinner, idleTimeout time.Duration) *Transport {
-	config = config.Clone()
-	config.NextProtos = []string{"http/1.1"}
-	return &Transport{tls: config, pin: pin, proxyFor: http.ProxyFromEnvironment, idleTimeout: idleTimeout, idle: map[origin][]*conn{}}
+// New returns a Transport.
+func New(o Options) *Transport {
+	if o.TLS == nil {
+		o.TLS = &tls.Config{}
+	}
+	t := &Transport{options: o, proxyFor: http.ProxyFromEnvironment}
+	if o.Direct {
+		t.proxyFor = http.ProxyURL(nil)
+	}
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return t.connect(ctx, attemptOf(ctx).request.URL)
+	}
+	t.pool = &http.Transport{
+		Proxy:                  refuseReplay,
+		DialContext:            dial,
+		DialTLSContext:         dial,
+		DisableCompression:     true,
+		DisableKeepAlives:      o.SingleUse,
+		MaxIdleConns:           maxIdleInAll,
+		MaxIdleConnsPerHost:    maxIdlePerOrigin,
+		IdleConnTimeout:        maxIdleTime,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+	}
+	return t
 }
 
-// RoundTrip implements http.RoundTripper.
+// RoundTrip implements http.RoundTripper. It alone decides what is sent again.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	to := origin{req.URL.Scheme, req.URL.Host}
-	repeatable := (req.Method == http.MethodGet || req.Method == http.MethodHead || req.Method == http.MethodOptions) && req.Body == nil
-	if c := t.take(to, repeatable); c != nil {
-		idleSince := c.idleSince // c may be another request's by the end of this one
-		resp, err := c.roundTrip(req)
-		if !repeatable || !c.hadBeenClosed(req, resp, err) {
-			return resp, err
+	for mayRepeat := isRepeatable(req); ; {
+		a := &attempt{transport: t, request: req}
+		resp, err := a.run()
+		if err == nil {
+			return resp, nil
 		}
-		if resp != nil {
-			_ = resp.Body.Close()
+		connectionsFault := a.reused && req.Context().Err() == nil
+		switch left := a.left(); {
+		case !left && connectionsFault: // which is closed now, so this ends with a new one at the latest
+		case !left:
+			return nil, Unsent(err)
+		case mayRepeat && connectionsFault && a.unanswered():
+			mayRepeat = false
+		default:
+			return nil, err
 		}
-		// The server had closed this connection, and so the older ones too.
-		t.closeIdle(func(idle *conn) bool { return idle.origin == to && !idle.idleSince.After(idleSince) })
 	}
-	c, err := t.dial(req.Context(), req.URL)
-	if err != nil {
-		return nil, Unsent(err)
-	}
-	return c.roundTrip(req)
 }
 
-func (t *Transport) take(to origin, repeatable bool) *conn {
-	t.mu.Lock()
-	idle := t.idle[to]
-	if len(idle) == 0 || !repeatable && time.Since(idle[len(idle)-1].idleSince) > maxIdleTimeForWrite {
-		t.mu.Unlock()
-		return nil
-	}
-	c := idle[len(idle)-1]
-	t.idle[to] = idle[:len(idle)-1]
-	t.mu.Unlock()
-	if !repeatable && !quiet(c.socket) {
-		c.close()
-		return nil
-	}
-	return c
-}
-
-func (t *Transport) keep(c *conn) {
-	c.idleSince = time.Now()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.closed || len(t.idle[c.origin]) >= maxIdlePerOrigin {
-		c.close()
-		return
-	}
-	t.idle[c.origin] = append(t.idle[c.origin], c)
-}
-
-// Sweep closes the connections that have long been idle.
-func (t *Transport) Sweep() {
-	t.closeIdle(func(c *conn) bool { return time.Since(c.idleSince) > maxIdleTime })
-}
-
-// Close closes the idle connections, and each busy one when its request ends.
+// Close closes the idle connections, and lets no later request use a busy one.
+// The Transport still works, on new connections.
 func (t *Transport) Close() {
-	t.mu.Lock()
-	t.closed = true
-	t.mu.Unlock()
-	t.closeIdle(func(*conn) bool { return true })
+	t.epoch.Add(1)
+	t.pool.CloseIdleConnections()
 }
 
-func (t *Transport) closeIdle(unwanted func(*conn) bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for to, idle := range t.idle {
-		t.idle[to] = slices.DeleteFunc(idle, func(c *conn) bool {
-			if !unwanted(c) {
-				return false
-			}
-			c.close()
-			return true
-		})
-		if len(t.idle[to]) == 0 {
-			delete(t.idle, to)
-		}
-	}
+func isRepeatable(req *http.Request) bool {
+	isRead := req.Method == http.MethodGet || req.Method == http.MethodHead || req.Method == http.MethodOptions
+	return isRead && !hasBody(req)
 }
+
+func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
+
+func isStreamed(req *http.Request) bool { return hasBody(req) && req.GetBody == nil }

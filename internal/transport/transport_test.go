@@ -14,7 +14,7 @@ import (
 )
 
 func newTransport(t *testing.T, settings *tls.Config) *Transport {
-	transport := New(settings, func(*tls.Config, string) {}, time.Minute)
+	transport := New(Options{TLS: settings, IdleTimeout: time.Minute})
 	t.Cleanup(transport.Close)
 	return transport
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -18,43 +17,54 @@ var errUnwanted = errors.New("the upstream answered without asking for the body"
 // continueTimeout is how long an upstream may ignore Expect: 100-continue.
 const continueTimeout = time.Second
 
-// upload writes a request beside the goroutine that reads the answer, which
-// may come early. A nil upload stands for a request that is already written.
+// upload is a streamed body, whose answer may come early. A nil upload stands for any other.
 type upload struct {
-	conn      *conn
-	body      io.Reader
+	attempt   *attempt
 	expecting bool
 	permitted chan bool
-	done      atomic.Bool
-	broken    atomic.Pointer[error]
+
+	asked, read, whole atomic.Bool
+	broken             atomic.Pointer[error]
 }
 
-func startUpload(c *conn, req *http.Request) *upload {
-	u := &upload{conn: c, body: req.Body, permitted: make(chan bool, 1)}
-	u.expecting = strings.EqualFold(req.Header.Get("Expect"), "100-continue")
-	gated := *req
-	gated.Body = io.NopCloser(u)
-	go func() { u.done.Store(c.write(&gated) == nil) }()
-	return u
+func newUpload(a *attempt) *upload {
+	expecting := strings.EqualFold(a.request.Header.Get("Expect"), "100-continue")
+	return &upload{attempt: a, expecting: expecting, permitted: make(chan bool, 1)}
 }
 
 func (u *upload) Read(p []byte) (int, error) {
-	if u.expecting {
-		u.expecting = false
-		select {
-		case wanted := <-u.permitted:
-			if !wanted {
-				return 0, errUnwanted
-			}
-		case <-time.After(continueTimeout):
-		}
+	if !u.asked.Swap(true) && u.expecting && !u.awaitPermit() {
+		return 0, errUnwanted
 	}
-	n, err := u.body.Read(p)
-	if err != nil && err != io.EOF {
+	u.read.Store(true)
+	n, err := u.attempt.request.Body.Read(p)
+	if err == io.EOF {
+		u.whole.Store(true)
+	} else if err != nil {
 		u.broken.Store(&err)
-		u.conn.close() // the upstream must see the cut, not wait for the rest
 	}
 	return n, err
+}
+
+// awaitPermit stands in for http.Transport's own wait, which sends a refused body to keep the connection.
+func (u *upload) awaitPermit() bool {
+	select {
+	case wanted := <-u.permitted:
+		return wanted
+	case <-u.attempt.socket.closed:
+		return false
+	case <-time.After(continueTimeout):
+		return true
+	}
+}
+
+// Close delays the news that the upstream took no more of the body until its answer
+// has been read. http.Transport would drop that answer, which says why.
+func (u *upload) Close() error {
+	if u.asked.Load() && !u.whole.Load() && u.broken.Load() == nil {
+		<-u.attempt.socket.closed
+	}
+	return nil
 }
 
 // permit tells a body that awaits 100 Continue whether to go. The first word counts.
@@ -67,7 +77,7 @@ func (u *upload) permit(wanted bool) {
 	}
 }
 
-func (u *upload) sent() bool { return u == nil || u.done.Load() }
+func (u *upload) begun() bool { return u != nil && u.read.Load() }
 
 // explain prefers the cause of a failure to its effect.
 func (u *upload) explain(err error) error {
