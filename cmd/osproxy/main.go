@@ -18,6 +18,7 @@ import (
 )
 
 func main() {
+	log.SetOutput(io.Discard) // net/http would quote a surplus answer there, token and all
 	// net/http's client complains there, in no format of ours, and quotes the cloud's answers.
 	log.SetOutput(io.Discard)
 
