@@ -31,6 +31,22 @@ func TestLabLocksAnAccount(t *testing.T) {
 	}
 }
 
+// A run on forky proves nothing unless its Neutron is the newer one.
+func TestNeutronHasTheExtensionsOfItsRelease(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	network := lab.As(lab.NewUser(t)).Service(t, openstack.NewNetworkV2)
+	for alias, want := range map[string]bool{
+		"trunk": true, "qos": true, "floating-ip-port-forwarding": true,
+		"security-groups-rules-belongs-to-default-sg": lab.Release == harness.Forky,
+	} {
+		answer := lab.Do(t, http.MethodGet, network.ServiceURL("extensions", alias), "", "X-Auth-Token", network.Token())
+		if (answer.Status == http.StatusOK) != want {
+			t.Errorf("%s answers %d for the extension %s", lab.Release, answer.Status, alias)
+		}
+	}
+}
+
 func TestRegionLeadsToItsFrontAndIsRemoved(t *testing.T) {
 	t.Parallel()
 	lab := harness.FindLab(t)

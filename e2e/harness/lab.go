@@ -30,7 +30,8 @@ import (
 // Lab is the running OpenStack. As a Target, it is the cloud with no proxy.
 type Lab struct {
 	Target
-	Admin User
+	Admin   User
+	Release Release
 	// CertFile and KeyFile serve 127.0.0.1, localhost and the host names under the lab's CA.
 	CertFile, KeyFile string
 	// AnsibleCollections is the folder that holds openstack.cloud.
@@ -41,6 +42,15 @@ type Lab struct {
 	tfrc     map[Provider]string
 	keystone func() (*gophercloud.ServiceClient, error)
 }
+
+// Release says which Keystone and Neutron the lab runs.
+type Release string
+
+// The values of LAB_RELEASE.
+const (
+	Zed   Release = "zed"
+	Forky Release = "forky" // Debian's suite, with OpenStack 2026.1 or later
+)
 
 // Offset is a port of the lab, counted from its first.
 type Offset int
@@ -100,6 +110,7 @@ var findLab = sync.OnceValues(func() (*Lab, error) {
 	lab := &Lab{
 		Target:             Target{AuthURL: authURL.String(), CAFile: env["OS_CACERT"]},
 		Admin:              User{Name: env["OS_USERNAME"], Password: env["OS_PASSWORD"], Project: env["OS_PROJECT_NAME"]},
+		Release:            Release(env["LAB_RELEASE"]),
 		CertFile:           filepath.Join(dir, "server.pem"),
 		KeyFile:            filepath.Join(dir, "server.key"),
 		AnsibleCollections: env["ANSIBLE_COLLECTIONS_PATH"],
