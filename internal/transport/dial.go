@@ -2,14 +2,18 @@ package transport
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/net/proxy"
@@ -19,39 +23,122 @@ import (
 
 const dialTimeout = 10 * time.Second
 
-// Dial returns a raw connection to target's host, through the HTTPS_PROXY of this process if that applies.
+// ErrUnreachable marks a failure to connect, before any TLS.
+var ErrUnreachable = errors.New("cannot connect")
+
+// ProxyRefusal is the user's own proxy saying no. Asking again could lock the account that it knows.
+type ProxyRefusal struct {
+	Proxy  string // host:port
+	Status int
+}
+
+func (r *ProxyRefusal) Error() string {
+	return fmt.Sprintf("the proxy %s answered %d", r.Proxy, r.Status)
+}
+
+// DialOptions make a connection as some client would have made it. The zero value dials as any Go program.
+type DialOptions struct {
+	// Variables are those by which the client would have chosen a proxy.
+	Variables ProxyVariables
+	// Address, if set, is the host:port at which the client looks for Origin.
+	Address string
+	Origin  urls.Origin
+	// Timeout replaces dialTimeout.
+	Timeout time.Duration
+	// Control is net.Dialer's.
+	Control func(network, address string, conn syscall.RawConn) error
+}
+
+type dialOptionsKey struct{}
+
+// WithDialOptions sets how the connections for a request are made. It may still get one that is open already.
+func WithDialOptions(ctx context.Context, options DialOptions) context.Context {
+	return context.WithValue(ctx, dialOptionsKey{}, options)
+}
+
+func dialOptionsOf(ctx context.Context) DialOptions {
+	options, _ := ctx.Value(dialOptionsKey{}).(DialOptions)
+	options.Timeout = cmp.Or(options.Timeout, dialTimeout)
+	return options
+}
+
+// Dial returns a raw connection to target's host, through the user's own proxy if that applies.
 func Dial(ctx context.Context, target *url.URL) (net.Conn, error) {
-	via, err := http.ProxyFromEnvironment(&http.Request{URL: target})
+	options := dialOptionsOf(ctx)
+	if origin, _ := urls.OriginOf(target); options.Address != "" && origin == options.Origin {
+		target = &url.URL{Scheme: target.Scheme, Host: options.Address}
+	}
+	via, err := options.Variables.proxyFor(target)
 	if err != nil {
 		return nil, err
+	}
+	if via != nil && address(via) == address(target) {
+		via = nil // net/http is on its way to an https:// proxy
 	}
 	return dialVia(ctx, target, via, &tls.Config{})
 }
 
+// forwardingProxy is an http.Transport's Proxy. Proxies often allow CONNECT to port 443
+// alone, so plain HTTP is forwarded. Dial makes the tunnels for HTTPS.
+func forwardingProxy(req *http.Request) (*url.URL, error) {
+	if req.URL.Scheme != "http" {
+		return nil, nil
+	}
+	return dialOptionsOf(req.Context()).Variables.proxyFor(req.URL)
+}
+
+// dialDirect is an http.Transport's DialContext.
+func dialDirect(ctx context.Context, network, address string) (net.Conn, error) {
+	options := dialOptionsOf(ctx)
+	conn, err := (&net.Dialer{Timeout: options.Timeout, Control: options.Control}).DialContext(ctx, network, address)
+	return conn, unreachable(err)
+}
+
+func unreachable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrUnreachable, err)
+}
+
 // dialVia connects to target's host. via may be nil, and proxyTLS is for a via that is https.
-func dialVia(ctx context.Context, target, via *url.URL, proxyTLS *tls.Config) (net.Conn, error) {
+func dialVia(ctx context.Context, target, via *url.URL, proxyTLS *tls.Config) (conn net.Conn, err error) {
+	if via == nil {
+		return dialDirect(ctx, "tcp", address(target))
+	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	switch {
-	case via == nil:
-		return new(net.Dialer).DialContext(ctx, "tcp", address(target))
-	case !isWebProxy(via):
-		socks, err := proxy.FromURL(via, proxy.Direct)
-		if err != nil {
-			return nil, err
-		}
-		return socks.(proxy.ContextDialer).DialContext(ctx, "tcp", address(target))
+	if isWebProxy(via) {
+		conn, err = dialWebProxy(ctx, address(target), via, proxyTLS)
+	} else {
+		conn, err = dialSOCKS(ctx, address(target), via)
 	}
+	return conn, unreachable(err)
+}
+
+func dialWebProxy(ctx context.Context, to string, via *url.URL, proxyTLS *tls.Config) (net.Conn, error) {
 	conn, err := dialProxy(ctx, via, proxyTLS)
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if err := connect(conn, address(target), via); err != nil {
+	if err := connect(conn, to, via); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
 	return conn, nil
+}
+
+func dialSOCKS(ctx context.Context, to string, via *url.URL) (net.Conn, error) {
+	socks, err := proxy.FromURL(via, proxy.Direct)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := socks.(proxy.ContextDialer).DialContext(ctx, "tcp", to)
+	if err != nil && strings.HasSuffix(err.Error(), "authentication failed") { // its errors have no types
+		return nil, &ProxyRefusal{via.Host, http.StatusProxyAuthRequired}
+	}
+	return conn, err
 }
 
 func isWebProxy(via *url.URL) bool { return via.Scheme == "http" || via.Scheme == "https" }
@@ -75,10 +162,13 @@ func connect(conn net.Conn, to string, via *url.URL) error {
 	if err != nil {
 		return err
 	}
-	if resp.StatusCode != http.StatusOK {
+	switch resp.StatusCode / 100 {
+	case 2:
+		return nil
+	case 5: // it could not reach the target, which may pass
 		return fmt.Errorf("the proxy %s answered %d", via.Host, resp.StatusCode)
 	}
-	return nil
+	return &ProxyRefusal{via.Host, resp.StatusCode}
 }
 
 // Authorise adds the password in a proxy's URL, if it has one.

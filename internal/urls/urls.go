@@ -29,11 +29,21 @@ func KeystoneRoot(authURL string) (string, error) {
 	return u.Scheme + "://" + u.Host + versionSuffix.ReplaceAllString(u.EscapedPath(), ""), nil
 }
 
+// KeystoneName is the same for every root of one Keystone: it has no dot after the host.
+func KeystoneName(root string) string {
+	u, err := Parse(root)
+	if err != nil {
+		return root
+	}
+	origin, _ := OriginOf(u) // Parse has checked it
+	return origin.String() + u.EscapedPath()
+}
+
 // SameKeystone says whether two auth URLs are spellings of one.
 func SameKeystone(a, b string) bool {
 	rootA, errA := KeystoneRoot(a)
 	rootB, errB := KeystoneRoot(b)
-	return errA == nil && errB == nil && rootA == rootB
+	return errA == nil && errB == nil && KeystoneName(rootA) == KeystoneName(rootB)
 }
 
 // Parse reads a web address, which is HTTPS unless it says otherwise. The
@@ -69,7 +79,13 @@ func Parse(text string) (*url.URL, error) {
 
 // DefaultPort is empty for a scheme other than http and https.
 func DefaultPort(scheme string) string {
-	return map[string]string{"https": "443", "http": "80"}[scheme]
+	switch scheme {
+	case "https":
+		return "443"
+	case "http":
+		return "80"
+	}
+	return ""
 }
 
 // PortOf is a URL's port, or its scheme's default.
@@ -113,5 +129,5 @@ func HostPattern(text string) (string, error) {
 	if hostErr != nil || portErr != nil {
 		return "", fmt.Errorf("%s is not host, host:port or *.domain", redact.Quote(text))
 	}
-	return strings.TrimSuffix(net.JoinHostPort(host, port), ":443"), nil
+	return strings.TrimSuffix(net.JoinHostPort(strings.TrimSuffix(host, "."), port), ":443"), nil
 }

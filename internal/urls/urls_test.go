@@ -33,3 +33,18 @@ func TestAuthURLSpellings(t *testing.T) {
 		}
 	}
 }
+
+func TestCaseAndATrailingDotMakeNoOtherHost(t *testing.T) {
+	for _, spelling := range []string{"https://Cloud.Test./identity", "cloud.test.:443/identity", "https://cloud.test/identity"} {
+		u, err := Parse(spelling)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := OriginOf(u); got != (Origin{"https", "cloud.test", "443"}) || !SameKeystone(spelling, "cloud.test/identity/v3") {
+			t.Errorf("%s is another host: %v", spelling, got)
+		}
+	}
+	if root, _ := KeystoneRoot("Cloud.Test.:5000/a%2Fb/v3"); root != "https://cloud.test.:5000/a%2Fb" || KeystoneName(root) != "https://cloud.test:5000/a%2Fb" {
+		t.Errorf("want the dot in the root, which is dialled, and not in its name: %s, %s", root, KeystoneName(root))
+	}
+}

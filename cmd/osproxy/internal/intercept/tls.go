@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/osproxy/osproxy/internal/cork"
 	"github.com/osproxy/osproxy/internal/transport"
 )
 
@@ -35,7 +34,7 @@ func (s *Server) intercept(client net.Conn, early []byte, to origin) {
 		s.serveConn(conn, to)
 		return
 	}
-	secured := tls.Server(&cork.Conn{Conn: conn}, &tls.Config{
+	secured := tls.Server(conn, &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		NextProtos: []string{"http/1.1"}, // as toward the cloud
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"sync"
 
 	"github.com/osproxy/osproxy/internal/transport"
@@ -21,6 +22,17 @@ func (s *Server) warnOfEarlierTunnels() {
 				"those connections were neither guarded nor paced")
 		}
 	}
+}
+
+// TunnelledCatalogOrigins lists the origins of the clouds' catalogs whose traffic was passed on unread, and so not paced.
+func (s *Server) TunnelledCatalogOrigins() (origins []string) {
+	for key := range s.tunnelled.Range {
+		if to := key.(origin); s.clouds.listing(to) != nil {
+			origins = append(origins, to.String())
+		}
+	}
+	slices.Sort(origins)
+	return origins
 }
 
 // tunnel copies bytes both ways until both sides have ended.
