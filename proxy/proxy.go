@@ -34,6 +34,8 @@ type Options struct {
 	KeepURLs bool
 	// NoTokenLookups keeps unknown tokens from this Keystone, which may not be their issuer.
 	NoTokenLookups bool
+	// ClientsAuthenticated says that every client has shown a secret that only the store's owner has, so no login is a guess.
+	ClientsAuthenticated bool
 	// OnCatalog, if set, is called when a catalog has brought news, before its token is relayed.
 	OnCatalog func()
 	// Observer, if set, is told of every request.
