@@ -300,3 +300,14 @@ func TestWhatIsMarkedSendOnceIsSentOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestNoDelayIsMadeUpBelowTheGuard(t *testing.T) {
+	for named, want := range map[string]string{"": "", "1.5": "2"} {
+		req := requestOf(describedLogin(t, "a"), nil)
+		resp, err := newPacedCloud(throttlingOnce(429, named)).unpaced.RoundTrip(req.WithContext(request.SendOnce(req.Context())))
+		if err != nil || resp.Header.Get("Retry-After") != want {
+			t.Errorf("for the delay %q the guard gets %v, %v", named, resp, err)
+		}
+		discard(resp)
+	}
+}

@@ -29,8 +29,8 @@ func (p *Proxy) newChain(cfg *config.Config, transport http.RoundTripper) http.R
 		others = chain(cloud, limits.observe)
 	} else {
 		cloud = chain(cloud, limits.retry, limits.adaptRate, limits.limitConcurrency, merger.Seal)
-		logins = chain(cloud, guard.refuseUnreadable, limits.pace(guard.noteRefused), guard.answer)
-		others = chain(cloud, refuseHeatPasswords, fixes.Stage(limits.sleep), onlyIf(cfg.Limits.Merge, merger.Join), limits.pace(nil))
+		logins = chain(cloud, ensureRetryAfter, guard.refuseUnreadable, limits.pace(guard.noteRefused), guard.answer)
+		others = chain(cloud, ensureRetryAfter, refuseHeatPasswords, fixes.Stage(limits.sleep), onlyIf(cfg.Limits.Merge, merger.Join), limits.pace(nil))
 	}
 	all := chain(split(logins, others), learn)
 	if p.options.KeepURLs {

@@ -24,14 +24,14 @@ func (f Finished) RequestID() string {
 	return cmp.Or(f.Header.Get("X-Openstack-Request-Id"), f.Header.Get("X-Compute-Request-Id"), f.Header.Get("X-Trans-Id"))
 }
 
-// Rule names what refused or held the request, if a limit did. Any limit but a
+// Rule names the limit that refused the request, or that it waited for longest. Any limit but a
 // rate rule is named by its reason in brackets, which no configured name has.
 func (f Finished) Rule() string {
-	switch rule := f.Trace.RuleName(); {
+	switch rule, waitedFor := f.Trace.RuleName(), f.Trace.WaitReason(); {
 	case f.refusedByLimit() && (rule == "" || f.Error.Reason != apierror.ReasonRate):
 		return "(" + f.Error.Reason + ")"
-	case rule == "" && f.Trace.HoldReason() != "":
-		return "(" + f.Trace.HoldReason() + ")"
+	case !f.refusedByLimit() && waitedFor != "" && waitedFor != apierror.ReasonRate:
+		return "(" + waitedFor + ")"
 	default:
 		return rule
 	}

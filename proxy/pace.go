@@ -18,9 +18,6 @@ import (
 	"github.com/osproxy/osproxy/proxy/request"
 )
 
-// reasonRetry is why a request is held between two tries.
-const reasonRetry = "retry"
-
 // limits is the state of the stages that hold requests. It outlives reloads.
 type limits struct {
 	holder      *limit.Holder
@@ -109,6 +106,6 @@ func (l *limits) logObserved(d *request.Description, outcome string) {
 
 // sleep holds a request before it is tried again. It fails if the client leaves, or if too many are held.
 func (l *limits) sleep(ctx context.Context, pause time.Duration) error {
-	_, err := l.holder.Wait(ctx, reasonRetry, nil, time.Now().Add(pause))
+	_, err := l.holder.Wait(ctx, limit.ReasonRetry, nil, time.Now().Add(pause))
 	return err
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/osproxy/osproxy/proxy/request"
 )
 
-// Observer is told of each request, on the request's own goroutine.
-type Observer interface {
+// Recorder is told of each request, on the request's own goroutine.
+type Recorder interface {
 	// Started gives the trace of a request that has arrived.
 	Started(*request.Trace)
 	// Answered shows the answer before it is relayed. It may wrap the body, to see that too.
@@ -22,21 +22,24 @@ type Observer interface {
 	Finished(Finished)
 }
 
+// Observer is the former name of Recorder.
+type Observer = Recorder
+
 // reporter counts and logs requests.
 type reporter struct {
 	metrics   *metrics.Metrics
-	observer  Observer
+	recorder  Recorder
 	accessLog *slog.Logger
 	logAccess atomic.Bool
 }
 
-func newReporter(m *metrics.Metrics, accessLog io.Writer, observer Observer) *reporter {
+func newReporter(m *metrics.Metrics, accessLog io.Writer, recorder Recorder) *reporter {
 	// A counter that first appears at 1 shows no increase, so alerts would miss it.
 	for _, reason := range apierror.Reasons {
 		m.Refusals.WithLabelValues(reason)
 		m.WouldRefuse.WithLabelValues(reason)
 	}
-	return &reporter{metrics: m, observer: observer, accessLog: slog.New(slog.NewJSONHandler(accessLog, nil))}
+	return &reporter{metrics: m, recorder: recorder, accessLog: slog.New(slog.NewJSONHandler(accessLog, nil))}
 }
 
 func (r *reporter) configure(cfg config.Log) { r.logAccess.Store(cfg.Access) }
@@ -44,15 +47,15 @@ func (r *reporter) configure(cfg config.Log) { r.logAccess.Store(cfg.Access) }
 // started is called before the request is described.
 func (r *reporter) started(d *request.Description) {
 	r.metrics.InFlight.Inc()
-	if r.observer != nil {
-		r.observer.Started(d.Trace)
+	if r.recorder != nil {
+		r.recorder.Started(d.Trace)
 	}
 }
 
 // answered is called before an answer is relayed.
 func (r *reporter) answered(d *request.Description, resp *http.Response) {
-	if r.observer != nil {
-		r.observer.Answered(d, resp)
+	if r.recorder != nil {
+		r.recorder.Answered(d, resp)
 	}
 }
 
@@ -66,8 +69,8 @@ func (r *reporter) finished(f Finished) {
 	if r.logAccess.Load() {
 		logAccess(r.accessLog, f, took)
 	}
-	if r.observer != nil {
-		r.observer.Finished(f)
+	if r.recorder != nil {
+		r.recorder.Finished(f)
 	}
 }
 

@@ -34,7 +34,9 @@ func (l *limits) retry(next http.RoundTripper) http.RoundTripper {
 			switch {
 			case throttled:
 				if !mayResendThrottled(req, resp) || delay >= time.Until(d.Deadline) {
-					resp.Header.Set("Retry-After", apierror.Seconds(delay)) // gophercloud spins on any other spelling
+					if delay > 0 { // the guard reads only this spelling, and backs off by itself if none is named
+						resp.Header.Set("Retry-After", apierror.Seconds(delay))
+					}
 					return resp, nil
 				}
 				reason = "throttled" // the next stage does the waiting
@@ -44,6 +46,9 @@ func (l *limits) retry(next http.RoundTripper) http.RoundTripper {
 				}
 				failures++
 				reason = "failure"
+				if err == nil && resp.StatusCode == http.StatusServiceUnavailable {
+					d.Trace.Unavailable.Store(true)
+				}
 			default:
 				l.retries.earn(limit.ServiceOf(d))
 				return resp, nil
@@ -55,8 +60,19 @@ func (l *limits) retry(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
+// ensureRetryAfter gives every throttled answer a delay in whole seconds: gophercloud spins without one.
+func ensureRetryAfter(next http.RoundTripper) http.RoundTripper {
+	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
+		resp, err := next.RoundTrip(req)
+		if delay, throttled := limit.Throttled(resp); throttled {
+			resp.Header.Set("Retry-After", apierror.Seconds(delay))
+		}
+		return resp, err
+	})
+}
+
 func isGatewayFailure(resp *http.Response) bool {
-	return resp.StatusCode >= http.StatusBadGateway && resp.StatusCode <= http.StatusGatewayTimeout
+	return resp.StatusCode == http.StatusRequestTimeout || resp.StatusCode >= http.StatusBadGateway && resp.StatusCode <= http.StatusGatewayTimeout
 }
 
 // mayResendThrottled never repeats a write after a 503. A gateway may send one

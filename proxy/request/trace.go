@@ -1,6 +1,7 @@
 package request
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,12 +17,16 @@ type Trace struct {
 	Sent atomic.Bool
 	// Retries counts the throttled and failed answers that the client never saw.
 	Retries atomic.Int32
+	// Unavailable is set if one of those was a 503 that named no delay, which may be a gateway's rate limit.
+	Unavailable atomic.Bool
 	// NotBefore is the end of the delay that the cloud's last throttled answer has earned the request.
 	NotBefore atomic.Pointer[time.Time]
 	// Mergeable is set while the request asks for ErrWouldHold in place of a hold.
 	Mergeable atomic.Bool
 	// Merged is set if the answer came with another request's, which saved a call.
 	Merged atomic.Bool
+	// Listable is set for a read that a list could answer, along with the others that wait with it.
+	Listable atomic.Bool
 	// Rule names the limit that held or refused the request, if any.
 	Rule atomic.Pointer[string]
 	// WouldHold and WouldRefuse say what a limit would have done, but for observe mode.
@@ -31,27 +36,68 @@ type Trace struct {
 	// Account is who a failed login claimed to be, spelt so that it may be logged.
 	Account atomic.Pointer[string]
 
-	holding  atomic.Bool
-	lastHold atomic.Pointer[string]
+	mu sync.Mutex
+	// waitingFor is the reason of the wait in progress, if there is one.
+	waitingFor   string
+	waitingSince time.Time
+	waitedFor    map[string]time.Duration
 }
 
-// Hold marks the request as held, until end is called, and adds that time to
-// Held. reason is the one that its refusal would have, such as apierror.ReasonRate.
-func (t *Trace) Hold(reason string) (end func()) {
-	began := time.Now()
-	t.lastHold.Store(&reason)
-	t.holding.Store(true)
-	return func() {
-		t.holding.Store(false)
-		t.Held.AddSince(began)
+// BeginWait marks the request as waiting, or changes what it waits for. reason
+// is such as apierror.ReasonRate or limit.ReasonMerging.
+func (t *Trace) BeginWait(reason string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.waitingFor != "" {
+		if t.waitedFor == nil {
+			t.waitedFor = map[string]time.Duration{}
+		}
+		t.waitedFor[t.waitingFor] += time.Since(t.waitingSince)
+		t.Held.AddSince(t.waitingSince)
 	}
+	t.waitingFor, t.waitingSince = reason, time.Now()
 }
 
-// IsHeld reports whether a hold is in progress.
-func (t *Trace) IsHeld() bool { return t.holding.Load() }
+// EndWait ends the wait in progress, if there is one.
+func (t *Trace) EndWait() { t.BeginWait("") }
 
-// HoldReason returns the reason of the latest hold. It is empty if there was none.
-func (t *Trace) HoldReason() string { return orZero(t.lastHold.Load()) }
+// Waited is the time that the request has spent waiting in the proxy.
+func (t *Trace) Waited() time.Duration { return t.Held.Total() }
+
+// IsWaiting reports whether a wait is in progress.
+func (t *Trace) IsWaiting() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.waitingFor != ""
+}
+
+// WaitReason says what the request waits for, or else what it has waited for longest. It is empty if it never has.
+func (t *Trace) WaitReason() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.waitingFor != "" {
+		return t.waitingFor
+	}
+	longest := ""
+	for reason, waited := range t.waitedFor {
+		if waited >= t.waitedFor[longest] {
+			longest = reason
+		}
+	}
+	return longest
+}
+
+// Hold is the former BeginWait.
+func (t *Trace) Hold(reason string) (end func()) {
+	t.BeginWait(reason)
+	return t.EndWait
+}
+
+// IsHeld is the former IsWaiting.
+func (t *Trace) IsHeld() bool { return t.IsWaiting() }
+
+// HoldReason is the former WaitReason.
+func (t *Trace) HoldReason() string { return t.WaitReason() }
 
 // DelayEnd returns NotBefore, or the zero time.
 func (t *Trace) DelayEnd() time.Time { return orZero(t.NotBefore.Load()) }
