@@ -195,8 +195,7 @@ func (r *rig) keystone(ctx context.Context, request keystone.Request) (*keystone
 	}})
 }
 
-// post returns the answer that a client would see. The guard's own have the header Local.
-func (r *rig) post(path, body string, header ...string) *keystone.Answer {
+func (r *rig) read(path, body string, header ...string) *auth.Login {
 	r.Helper()
 	headers := http.Header{"Content-Type": {"application/json"}}
 	for i := 0; i < len(header); i += 2 {
@@ -206,7 +205,13 @@ func (r *rig) post(path, body string, header ...string) *keystone.Answer {
 	if err != nil {
 		r.Fatal(err)
 	}
-	login := &auth.Login{Login: *read, Client: auth.NewClient(r.address, "test-client"), Release: r.releasing}
+	return &auth.Login{Login: *read, Client: auth.NewClient(r.address, "test-client"), Release: r.releasing}
+}
+
+// post returns the answer that a client would see. The guard's own have the header Local.
+func (r *rig) post(path, body string, header ...string) *keystone.Answer {
+	r.Helper()
+	login := r.read(path, body, header...)
 	serve := r.guard.Login
 	if r.config.Mode == config.Observe {
 		serve = auth.Observer{Guard: r.guard}.Login

@@ -98,3 +98,11 @@ func (sel Selection) release(concerns func(keystone.Spelling) bool) {
 
 // ForgetGuesses lifts the limit on guesses, for someone who can write to the store anyway.
 func (r *Record) ForgetGuesses() { r.Guesses = nil }
+
+// ForgetRefusal ends the wait for a refused password's retry. Its attempts stay, and so does the limit of its share.
+func (r *Record) ForgetRefusal(s keystone.Spelling, password Hash) {
+	r.reveal(s)
+	r.Refusals = slices.DeleteFunc(r.Refusals, func(refusal Refusal) bool {
+		return refusal.Password == password && r.same(refusal.Spelling, s)
+	})
+}

@@ -123,6 +123,13 @@ func (c *Cloud) AddApplicationCredential(userID, name, secret string) string {
 	return id
 }
 
+// DeleteApplicationCredential removes a credential. The tokens that it won stay valid.
+func (c *Cloud) DeleteApplicationCredential(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.credentials = slices.DeleteFunc(c.credentials, func(k credential) bool { return k.id == id })
+}
+
 func (c *Cloud) byCredential(claim credentialClaim, g *grant) *reply {
 	if claim.ID == "" && (claim.Name == "" || !claim.User.complete()) {
 		return new(invalid("application_credential"))
