@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/osproxy/osproxy/internal/urls"
 )
 
 // Cloud is where a client would log in, and as whom.
@@ -20,17 +22,20 @@ type Cloud struct {
 	CACert  string
 	// Cert and Key are the files of a client certificate.
 	Cert, Key string
+	// Implied marks the lone entry of clouds.yaml, when no setting chose it.
+	Implied bool
 
 	// These are closures, so that printing a Cloud shows no secret.
 	setting func(key string) string
 	entry   func() tree
 }
 
-// Current returns the cloud named by OS_CLOUD, else that of the OS_* variables,
-// which also fill in what a named cloud leaves out. Any field may be empty.
+// Current returns the cloud of a client that names none itself: that of OS_CLOUD, else that
+// of the OS_* variables, else a lone entry of clouds.yaml. The variables also fill in what an
+// entry leaves out. Any field may be empty.
 func Current(getenv func(string) string) (Cloud, error) {
-	if chosenName(getenv) == "" {
-		return (&Files{getenv: getenv}).Current()
+	if chosenName(getenv) == "" && variablesNameALogin(getenv) {
+		return (&Files{getenv: getenv}).Variables(), nil
 	}
 	files, err := Load(getenv, "")
 	if err != nil {
@@ -43,6 +48,10 @@ func Current(getenv func(string) string) (Cloud, error) {
 func (f *Files) Current() (Cloud, error) {
 	name := chosenName(f.getenv)
 	switch {
+	case name == "" && len(f.Names()) == 1 && !variablesNameALogin(f.getenv):
+		lone := f.Cloud(f.Names()[0])
+		lone.Implied = true
+		return lone, nil
 	case name == "":
 		return f.Variables(), nil
 	case slices.Contains(f.Names(), name):
@@ -54,6 +63,33 @@ func (f *Files) Current() (Cloud, error) {
 }
 
 func chosenName(getenv func(string) string) string { return strings.TrimSpace(getenv("OS_CLOUD")) }
+
+func variablesNameALogin(getenv func(string) string) bool {
+	names := []string{"OS_AUTH_URL", "OS_USERNAME", "OS_USER_ID", "OS_PASSWORD", "OS_TOKEN", "OS_APPLICATION_CREDENTIAL_SECRET"}
+	return slices.ContainsFunc(names, func(name string) bool { return getenv(name) != "" })
+}
+
+// Version returns "/v2.0" or "/v3", whichever an auth URL asks its clients to use, or nothing.
+func Version(authURL string) string {
+	_, ending := SplitAuthURL(authURL)
+	switch ending = strings.ToLower(strings.TrimLeft(ending, "/")); {
+	case strings.HasPrefix(ending, "v2"):
+		return "/v2.0"
+	case strings.HasPrefix(ending, "v3"):
+		return "/v3"
+	}
+	return ""
+}
+
+// SplitAuthURL parts Keystone's root from the ending, such as "/v2.0/". Both are empty for what is no URL.
+func SplitAuthURL(authURL string) (root, ending string) {
+	root, err := urls.KeystoneRoot(authURL)
+	if err != nil {
+		return "", ""
+	}
+	whole, _ := urls.Parse(authURL) // KeystoneRoot has parsed it
+	return root, strings.TrimPrefix(whole.String(), root)
+}
 
 // Names lists the entries.
 func (f *Files) Names() []string {

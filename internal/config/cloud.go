@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/osproxy/osproxy/internal/clouds"
+	"github.com/osproxy/osproxy/internal/redact"
 	"github.com/osproxy/osproxy/internal/urls"
 )
 
@@ -36,8 +38,18 @@ func (d *draft) resolveWithCloud() error {
 	if !d.Loopback() {
 		cloud.Cert = "" // It can stand for a login, so it is not lent to other machines unasked.
 	}
+	cloud.CACert = cmp.Or(cloud.CACert, generalCA(d.getenv))
 	up.fillFiles(cloud)
 	return d.resolve(d.getenv)
+}
+
+// generalCA is the file that Python and curl trust for any host, if it exists. Go reads SSL_CERT_FILE itself.
+func generalCA(getenv func(string) string) string {
+	path := cmp.Or(getenv("REQUESTS_CA_BUNDLE"), getenv("CURL_CA_BUNDLE"))
+	if _, err := os.Stat(path); err != nil {
+		return ""
+	}
+	return path
 }
 
 // fillFiles takes the files that a client would have used, where the settings name none.
@@ -68,12 +80,32 @@ func (c *Config) ForCloud(cloud clouds.Cloud) (*Config, error) {
 	return &derived, nil
 }
 
+// CheckCredentials says why a cloud's credentials must not go to this config's Keystone: the password
+// of another cloud would leak, and count as a failure. named says that --auth-url was given,
+// which confirms a cloud that the user chose.
+func (c *Config) CheckCredentials(cloud clouds.Cloud, named bool) error {
+	if cloud.Implied && cloud.AuthURL != "" && !c.serves(cloud.AuthURL) {
+		return fmt.Errorf("the only entry of clouds.yaml is for %s, not for %s: set OS_CLOUD, or OS_USERNAME and OS_PASSWORD",
+			redact.Quote(cloud.AuthURL), c.Upstream.AuthURL)
+	}
+	if named || !c.IsAnotherCloud(cloud.AuthURL) {
+		return nil
+	}
+	return fmt.Errorf("the credentials in OS_CLOUD or OS_* are for %s, but the config's cloud is %s: if these are one cloud, confirm it with --auth-url",
+		redact.Quote(cloud.AuthURL), c.Upstream.AuthURL)
+}
+
 // IsAnotherCloud reports whether credentials for authURL belong neither to this cloud nor to a proxy for it.
 func (c *Config) IsAnotherCloud(authURL string) bool {
-	if authURL == "" || urls.SameKeystone(authURL, c.Upstream.AuthURL) || urls.SameKeystone(authURL, c.PublicURL) {
+	if authURL == "" || c.serves(authURL) {
 		return false
 	}
 	root, _ := urls.KeystoneRoot(authURL)
 	// A proxy's exports name this machine, with no path.
 	return !OnLoopback(root) || strings.Count(root, "/") > 2
+}
+
+func (c *Config) serves(authURL string) bool {
+	return urls.SameKeystone(authURL, c.Upstream.AuthURL) || urls.SameKeystone(authURL, c.PublicURL) ||
+		urls.SameKeystone(authURL, c.ClientURL(Dialable(c.Listen)))
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -85,13 +86,52 @@ func TestTheCloudsClientCertificateServesThisMachineAlone(t *testing.T) {
 
 func TestAProxysExportsAreNotAnotherCloud(t *testing.T) {
 	cfg := args("--public-url=proxy.test").load(t)
-	for authURL, want := range map[string]bool{
+	for authURL, refused := range map[string]bool{
 		"": false, cloudURL + "/v3": false, "https://proxy.test/v3": false,
 		"https://127.0.0.1:5443/v3": false, "https://[::1]:5443/v3": false, "https://localhost:5443/v3": false,
 		"https://other.test/v3": true, "https://localhost/identity/v3": true, "https://localhost.test/v3": true, "ftp://localhost": true,
 	} {
-		if got := cfg.IsAnotherCloud(authURL); got != want {
-			t.Errorf("%q: got %t", authURL, got)
+		if err := cfg.CheckCredentials(clouds.Cloud{AuthURL: authURL}, false); (err != nil) != refused {
+			t.Errorf("%q: got %v", authURL, err)
 		}
+	}
+}
+
+func TestTheFlagConfirmsOnlyCredentialsThatTheUserChose(t *testing.T) {
+	cfg := input{}.load(t)
+	if err := cfg.CheckCredentials(clouds.Cloud{AuthURL: "other.test"}, true); err != nil {
+		t.Error(err)
+	}
+	for _, authURL := range []string{"other.test", "https://localhost:5000/v3"} {
+		if err := cfg.CheckCredentials(clouds.Cloud{AuthURL: authURL, Implied: true}, true); err == nil {
+			t.Errorf("the password of a lone entry for %s may go to another cloud", authURL)
+		}
+	}
+	if err := cfg.CheckCredentials(clouds.Cloud{AuthURL: cloudURL + "/v3", Implied: true}, true); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestServeFindsTheCloudAsAClientDoes(t *testing.T) {
+	ca := writeFile(t, "ca.pem", "")
+	lone := "OS_CLIENT_CONFIG_FILE=" + writeFile(t, "clouds.yaml", "clouds: {prod: {auth: {auth_url: 'https://prod.test/v2.0/'}, cacert: /prod.pem}}")
+	for _, test := range []struct {
+		in   input
+		want string
+	}{
+		{env(lone, "OS_AUTH_URL="), "https://prod.test /prod.pem"},
+		{env(lone), cloudURL + " "},
+		{env(lone, "OS_AUTH_URL=", "OSPROXY_AUTH_URL=own.test"), "https://own.test "},
+		{env(lone, "OS_AUTH_URL=", "OSPROXY_AUTH_URL=prod.test"), "https://prod.test /prod.pem"},
+		{env("REQUESTS_CA_BUNDLE=" + ca), cloudURL + " " + ca},
+		{env("CURL_CA_BUNDLE=" + ca), cloudURL + " " + ca},
+		{env("CURL_CA_BUNDLE=/missing.pem"), cloudURL + " "},
+	} {
+		if up := test.in.load(t).Upstream; up.AuthURL+" "+up.CAFile != test.want {
+			t.Errorf("%q: got %q and %q, want %q", test.in, up.AuthURL, up.CAFile, test.want)
+		}
+	}
+	if _, err := env(lone, "OS_AUTH_URL=", "OS_USERNAME=alice").try(t); !errors.Is(err, ErrNoCloud) {
+		t.Errorf("variables that name a user displace a lone entry: got %v", err)
 	}
 }
