@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/osproxy/osproxy/internal/redact"
 )
 
 // maxLoggedText cuts the names that a client gives itself.
@@ -16,27 +18,30 @@ func logAccess(log *slog.Logger, f Finished, took time.Duration) {
 	identity := cmp.Or(f.Trace.LoggedIn.Load(), f.Identity)
 	user := identity.User.String()
 	if account := f.Trace.Account.Load(); user == "" && account != nil {
-		user = shortened(*account)
+		user = *account
 	}
 	log.LogAttrs(context.Background(), slog.LevelInfo, "request",
-		slog.String("method", f.Method),
-		slog.String("path", loggedPath(f.Path)),
+		foreignText("method", f.Method),
+		slog.String("path", redact.Printable(loggedPath(f.Path))),
 		slog.Int("status", f.Status),
 		slog.Float64("duration", took.Seconds()),
 		slog.Float64("wait", f.Trace.Held.Total().Seconds()),
 		slog.String("rule", f.Rule()),
 		slog.Bool("merged", f.Trace.Merged.Load()),
-		slog.String("user", user),
-		slog.String("project", identity.Project.String()),
-		slog.String("service", f.Service()),
+		foreignText("user", user),
+		foreignText("project", identity.Project.String()),
+		foreignText("service", f.Service()),
 		slog.String("address", f.Address),
-		slog.String("user_agent", shortened(f.UserAgent)),
-		slog.String("request_id", f.RequestID()),
-		slog.String("traceparent", f.Request.Header.Get("Traceparent")),
+		foreignText("user_agent", f.UserAgent),
+		foreignText("request_id", f.RequestID()),
+		foreignText("traceparent", f.Request.Header.Get("Traceparent")),
 	)
 }
 
-func shortened(text string) string { return text[:min(len(text), maxLoggedText)] }
+// foreignText is a client's or the cloud's. JSON alone would leave DEL, C1 and the controls of direction as they are.
+func foreignText(key, text string) slog.Attr {
+	return slog.String(key, redact.Printable(text[:min(len(text), maxLoggedText)]))
+}
 
 // loggedPath cuts a path where a token may follow, as one does in v2.0. The
 // query, which may hold a signature, is never logged.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/report"
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/redact"
 )
@@ -37,7 +38,7 @@ func printError(cmd *cobra.Command, err error) {
 	// The flag parser repeats what it cannot place, which may be a store's URL.
 	message := redact.Printable(strings.Join(strings.Fields(redact.URLs(err.Error())), " "))
 	if format := cmd.Flags().Lookup("log-format"); format != nil && !format.Hidden && config.LogsJSON(cmd.Flags(), os.Getenv) {
-		slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil)).Error(message)
+		slog.New(report.NewJSONHandler(cmd.ErrOrStderr(), slog.LevelError)).Error(message)
 		return
 	}
 	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "osproxy:", message) // there is nowhere else to tell
@@ -89,9 +90,8 @@ func rootCommand() *cobra.Command {
 func newLogger(cfg config.Log, w io.Writer) (*slog.Logger, *slog.LevelVar) {
 	level := new(slog.LevelVar)
 	level.Set(cfg.SlogLevel())
-	options := &slog.HandlerOptions{Level: level}
 	if cfg.Format == "json" {
-		return slog.New(slog.NewJSONHandler(w, options)), level
+		return slog.New(report.NewJSONHandler(w, level)), level
 	}
-	return slog.New(slog.NewTextHandler(w, options)), level
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level})), level
 }

@@ -90,7 +90,7 @@ func describeTrust(upstream config.Upstream, settings *tls.Config) finding {
 	return expiring(detail+"; presents "+sourceName(upstream.CertFile), pair.Leaf.NotAfter)
 }
 
-// sourceName keeps PEM text, which may hold a key, out of the report.
+// sourceName keeps PEM text, which may contain a key, out of the report.
 func sourceName(source string) string {
 	if strings.Contains(source, "-----BEGIN") {
 		return "the given PEM text"

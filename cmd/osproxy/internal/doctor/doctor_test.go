@@ -79,7 +79,7 @@ func TestRun(t *testing.T) {
 	if _, err := os.Stat(cfg.StateDir); err == nil {
 		t.Error("an offline check made the state folder")
 	}
-	run(false, false, "ok    login", "network public", "FAIL  dns [2J public", "502 Bad Gateway")
+	run(false, false, "ok    login", "network public", `FAIL  dns\x1b[2J public`, "502 Bad Gateway")
 	run(true, true, "a built-in CA will be made") // so serve may still choose its names
 
 	cfg.Limits.Rules = []config.Rule{{Name: "slow", Exempt: true, Match: config.Match{Service: []string{"nettwork", "vpc"}}}}

@@ -3,9 +3,9 @@ package doctor
 import (
 	"fmt"
 	"io"
-	"strings"
 	"time"
-	"unicode"
+
+	"github.com/osproxy/osproxy/internal/redact"
 )
 
 type verdict string
@@ -21,7 +21,7 @@ const (
 type finding struct {
 	verdict verdict
 	detail  string
-	fix     string // empty if detail holds it
+	fix     string // empty if detail contains it
 }
 
 func success(detail string) finding { return finding{verdict: passed, detail: detail} }
@@ -48,17 +48,12 @@ type report struct {
 
 // add prints a finding, and says whether the checks that depend on it may run.
 func (r *report) add(subject string, f finding) bool {
-	_, _ = fmt.Fprintf(r.out, "%-4s  %s: %s\n", f.verdict, printable(subject), printable(f.detail))
+	_, _ = fmt.Fprintf(r.out, "%-4s  %s: %s\n", f.verdict, redact.Printable(subject), redact.Printable(f.detail))
 	if f.fix != "" {
-		_, _ = fmt.Fprintf(r.out, "      fix: %s\n", printable(f.fix))
+		_, _ = fmt.Fprintf(r.out, "      fix: %s\n", redact.Printable(f.fix))
 	}
 	if f.verdict == failed {
 		r.failures++
 	}
 	return f.verdict == passed || f.verdict == warned
-}
-
-// printable keeps what a server said from steering the terminal.
-func printable(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }

@@ -18,6 +18,17 @@ func NewLogHandler(w io.Writer, level slog.Leveler) slog.Handler {
 	return sentences{out: w, level: level}
 }
 
+// NewJSONHandler returns slog's, but spells out the control characters that JSON allows.
+func NewJSONHandler(w io.Writer, level slog.Leveler) slog.Handler {
+	return slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+		switch attr.Value.Any().(type) {
+		case string, error:
+			return slog.String(attr.Key, redact.Printable(attr.Value.String()))
+		}
+		return attr
+	}})
+}
+
 // newLogger takes a run's own messages, which --log-level does not hide.
 func newLogger(o Options) *slog.Logger {
 	level := slog.LevelInfo
@@ -25,7 +36,7 @@ func newLogger(o Options) *slog.Logger {
 		level = slog.LevelWarn
 	}
 	if o.JSON {
-		return slog.New(slog.NewJSONHandler(o.Stderr, &slog.HandlerOptions{Level: level}))
+		return slog.New(NewJSONHandler(o.Stderr, level))
 	}
 	return slog.New(NewLogHandler(o.Stderr, level))
 }

@@ -130,3 +130,12 @@ func TestEveryLineIsJSONIfThatIsTheFormat(t *testing.T) {
 		wantTexts(t, lines[1], `"msg":"1 request: none `, `"totals":{"requests":1,`)
 	}
 }
+
+func TestAJSONLogHasNoControlCharacter(t *testing.T) {
+	const hostile = "a\x7f\u009b\u202e"
+	var out strings.Builder
+	slog.New(NewJSONHandler(&out, slog.LevelInfo)).Warn(hostile, "user_agent", hostile, "error", errors.New(hostile), "count", 2)
+	if got := out.String(); strings.Count(got, `"a\\x7f\\u009b\\u202e"`) != 3 || !strings.Contains(got, `"count":2`) {
+		t.Errorf("got %q", got)
+	}
+}
