@@ -69,6 +69,9 @@ type Upstream struct {
 	Bypass []string `yaml:"bypass"`
 	// IdleTimeout is how long the cloud or a client may stay silent in the middle of a request.
 	IdleTimeout time.Duration `yaml:"idle_timeout"`
+
+	// version is the API version that AuthURL was written with, if any.
+	version string
 }
 
 // TLS describes how clients are served.

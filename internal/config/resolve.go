@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/osproxy/osproxy/internal/clouds"
 	"github.com/osproxy/osproxy/internal/textfile"
 	"github.com/osproxy/osproxy/internal/urls"
 )
@@ -46,6 +47,7 @@ func (l Log) SlogLevel() slog.Level {
 
 func (c *Config) resolveUpstream() error {
 	up := &c.Upstream
+	up.version = cmp.Or(up.version, clouds.Version(up.AuthURL))
 	if len(up.Interfaces) == 0 {
 		up.Interfaces = []string{"public"}
 		if c.Loopback() {
