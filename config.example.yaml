@@ -118,6 +118,11 @@ login:
   reuse: 0
   # Set to false for a cloud that answers 401 to every unscoped login.
   unscoped: true
+  # What clients read their secrets from: a clouds.yaml, a cloud.conf, or a folder of
+  # OS_* files. Once Keystone refuses a secret that was in one, the login is made with
+  # the newer one. So the old secret keeps working at this listener, which must be
+  # on loopback, with no trusted_proxies.
+  follow: []
 
 # Holds the built-in CA, ca.pem, bundle.pem and the guard's records. If empty,
 # $XDG_STATE_HOME/osproxy, else ~/.local/state/osproxy. Restart.

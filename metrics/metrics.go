@@ -25,6 +25,7 @@ type Metrics struct {
 
 	Logins            *prometheus.CounterVec
 	FailuresPrevented prometheus.Counter
+	FollowedLogins    prometheus.Counter
 	Accounts          *AccountGauges
 
 	CertificateExpiry   *prometheus.GaugeVec
@@ -70,6 +71,7 @@ func New(registry prometheus.Registerer) *Metrics {
 
 		Logins:            f.counters("logins_total", "Logins and password changes.", "outcome"),
 		FailuresPrevented: f.counter("login_failures_prevented_total", "Logins with a refused password that were kept from Keystone."),
+		FollowedLogins:    f.counter("followed_logins_total", "Logins with a refused secret that got their token with another from a followed file."),
 		Accounts:          newAccountGauges(registry),
 
 		CertificateExpiry:   f.gauges("certificate_expiry_timestamp_seconds", "When each certificate in use expires.", "certificate"),

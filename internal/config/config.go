@@ -174,6 +174,8 @@ type Login struct {
 	Reuse time.Duration `yaml:"reuse"`
 	// Unscoped is false for a cloud that answers 401 to every unscoped login.
 	Unscoped bool `yaml:"unscoped"`
+	// Follow lists the files and folders that clients read their secrets from.
+	Follow []string `yaml:"follow"`
 }
 
 // Log describes what goes to standard error.

@@ -25,6 +25,7 @@ var flagSpecs = []struct{ name, key, argument, usage string }{
 	{"max-wait", "limits.max_wait", "time", "longest time to hold a request; 0 answers 429 at once"},
 	{"merge", "limits.merge", "bool", "send reads that are held together as one; --merge=false turns it off"},
 	{"lockout-threshold", "lockout.threshold", "number", "number of failed logins at which the cloud locks an account"},
+	{"follow", followKey, "file", "keep a client working when the secret in this clouds.yaml, cloud.conf or folder of OS_* files changes; repeatable"},
 	{"fix", "fixes", "fix", "turn on a fix: delete-in-use, port-order or kubeconfig; repeatable"},
 	{"mode", "mode", "mode", "enforce, or observe to only report what would be held"},
 	{"log-level", "log.level", "level", "debug, info, warn or error"},

@@ -128,11 +128,16 @@ func (c *Config) cloudRoot(authURL string) (string, error) {
 	if err != nil || root == "" {
 		return "", err
 	}
-	u, _ := url.Parse(root) // A root always parses.
-	if u.Scheme+"://"+u.Host == c.PublicURL || c.answers(c.Listen, u) || c.answers(c.AdminListen, u) {
+	if c.isThisProxy(root) {
 		return "", fmt.Errorf("%s is this proxy itself: OS_AUTH_URL is probably the proxy's own export; pass the cloud's URL with --auth-url", redact.Quote(root))
 	}
 	return root, nil
+}
+
+// isThisProxy says whether a Keystone's root names one of the proxy's own listeners.
+func (c *Config) isThisProxy(root string) bool {
+	u, _ := url.Parse(root) // A root always parses.
+	return u.Scheme+"://"+u.Host == c.PublicURL || c.answers(c.Listen, u) || c.answers(c.AdminListen, u)
 }
 
 // answers says whether a listener is what u names. It asks no DNS server.

@@ -29,6 +29,8 @@ func (c *Config) needsRestart(name string, next *Config) bool {
 		return true
 	case name == "upstream.interfaces" && next.Loopback() != c.Loopback():
 		return true // Its default would open internal endpoints to the listener still in use.
+	case name == followKey && !c.Loopback():
+		return true // It needs the loopback listener that is not in use yet.
 	case section == "upstream":
 		return next.Upstream.AuthURL != c.Upstream.AuthURL // The new cloud's CA would cut off the old one.
 	case name == "public_url":

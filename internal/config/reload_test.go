@@ -12,6 +12,8 @@ func TestReloadedHoldsBackWhatNeedsARestart(t *testing.T) {
 		{"mode: enforce", "{upstream.ca_file: /a, log.level: debug, fixes: kubeconfig}", "", "{upstream.ca_file: /a, log.level: debug, fixes: kubeconfig}"},
 		{"store: redis://a", "{state_dir: /b, log.format: json, tls.names: c, login.reuse: 1m}", "state_dir store tls.names log.format", "{store: 'redis://a', login.reuse: 1m}"},
 		{"listen: ':1'", "listen: 127.0.0.1:1", "listen upstream.interfaces", "listen: ':1'"},
+		{"mode: enforce", "login.follow: /a", "", "login.follow: /a"},
+		{"listen: ':1'", "{listen: '127.0.0.1:1', login.follow: /a}", "listen upstream.interfaces login.follow", "listen: ':1'"},
 		{"upstream.ca_file: /a", "{upstream.ca_file: /b, upstream.auth_url: b.test}", "upstream.auth_url upstream.ca_file", "upstream.ca_file: /a"},
 		{"public_url: a.test", "public_url: a.test:8443", "", "public_url: a.test:8443"},
 		{"tls.names: b.test", "{tls.names: b.test, public_url: b.test}", "", "{tls.names: b.test, public_url: b.test}"},

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,6 +34,7 @@ func (c *Config) resolve(getenv func(string) string) error {
 		at("log.level", normalise(&c.Log.Level, oneOf(Choices("log-level")...))),
 		at("log.format", normalise(&c.Log.Format, oneOf(Choices("log-format")...))),
 		c.resolvePaths(getenv),
+		c.resolveFollow(),
 	)
 }
 
@@ -112,5 +114,9 @@ func (c *Config) anchorPaths(dir string, getenv func(string) string) {
 		if strings.HasSuffix(k.name, "_file") || strings.HasSuffix(k.name, "_dir") {
 			k.field.SetString(textfile.Locate(k.field.String(), dir, getenv))
 		}
+	}
+	c.Login.Follow = slices.Clone(c.Login.Follow) // Copies of a Config share the list.
+	for i, path := range c.Login.Follow {
+		c.Login.Follow[i] = textfile.Locate(path, dir, getenv)
 	}
 }

@@ -130,7 +130,9 @@ func (s *Source) readOverrides(d *draft) error {
 			continue
 		}
 		texts := []string{text}
-		if k.isList() {
+		if k.name == followKey { // A path may contain spaces.
+			texts = strings.Split(text, ",")
+		} else if k.isList() {
 			texts = strings.Fields(strings.ReplaceAll(text, ",", " "))
 		}
 		d.origins[k.name] = origin
