@@ -22,7 +22,7 @@ func (b *bench) startExec() (*proxy, error) {
 		return nil, err
 	}
 	running, err := b.startPinned(admin, slices.Concat(
-		[]string{"env", "OS_CACERT=" + b.cloud.CertFile, "osproxy", "exec", "--admin-listen", admin, "--state-dir", "state"}, noHolding(),
+		[]string{"env", "OS_CACERT=" + b.cloud.CertFile, "osproxy", "exec", "--admin-listen", admin, "--state-dir", "state"}, noWaiting(),
 		[]string{"sh", "-c", `echo "EXPORTS $HTTPS_PROXY $SSL_CERT_FILE END"; exec sleep 3600`},
 	))
 	if err != nil {

@@ -138,7 +138,7 @@ func (b *bench) manyUsers() error {
 	var field []*proxy
 	users := map[*proxy]int{}
 	for _, count := range []int{1, 10_000, 100_000} {
-		p, err := b.startOsproxy(fmt.Sprint("users: ", count), noHolding()...)
+		p, err := b.startOsproxy(fmt.Sprint("users: ", count), noWaiting()...)
 		if err != nil {
 			return err
 		}

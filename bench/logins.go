@@ -96,7 +96,7 @@ func (b *bench) labDoors() (direct, proxied loginDoor, err error) {
 	}
 	authURL, caFile, _ := strings.Cut(strings.TrimSpace(string(output)), " ")
 	ca, caErr := os.ReadFile(caFile)
-	p, startErr := b.startOsproxyAt(authURL, caFile, noHolding()...)
+	p, startErr := b.startOsproxyAt("osproxy", authURL, caFile, noWaiting()...)
 	b.cloud.roots.AppendCertsFromPEM(ca)
 	client := b.client(&http.Transport{})
 	return loginDoor{b, client, authURL + "/auth/tokens"}, loginDoor{b, client, p.origin + "/v3/auth/tokens"}, errors.Join(caErr, startErr)

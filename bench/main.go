@@ -64,7 +64,7 @@ func main() {
 	flag.IntVar(&b.rounds, "rounds", 5, "rounds for each proxy; the medians are printed")
 	flag.DurationVar(&b.roundTime, "time", 3*time.Second, "length of a round, in whole seconds")
 	gibibytes := flag.Float64("gib", 5, "size of the streamed object")
-	peers := flag.String("peers", "caddy,traefik,nginx,haproxy", "proxies to run beside osproxy, or none")
+	peers := flag.String("peers", "caddy,traefik,nginx,haproxy", "proxies to run beside osproxy, or none; an absolute path is another build of osproxy")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: bench/run [FLAG...] [SCENARIO...]\n\nScenarios (all by default):")
 		for _, s := range scenarios() {

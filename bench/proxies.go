@@ -38,12 +38,12 @@ func (p *proxy) url(path string) string {
 	return p.origin + p.route + path
 }
 
-// noHolding keeps the limiter at work, with room for every request.
-func noHolding() []string { return []string{"--rate=1000000/s", "--burst=1000000"} }
+// noWaiting keeps the limiter at work, with room for every request.
+func noWaiting() []string { return []string{"--rate=1000000/s", "--burst=1000000"} }
 
 // startField starts osproxy and then the peers.
 func (b *bench) startField() ([]*proxy, error) {
-	ours, err := b.startOsproxy("osproxy", noHolding()...)
+	ours, err := b.startOsproxy("osproxy", noWaiting()...)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,11 @@ func (b *bench) startField() ([]*proxy, error) {
 
 // startOsproxy starts it in front of the stand-in cloud.
 func (b *bench) startOsproxy(name string, flags ...string) (*proxy, error) {
-	p, err := b.startOsproxyAt(b.cloud.URL+"/identity/v3", b.cloud.CertFile, flags...)
+	return b.startBuild("osproxy", name, flags...)
+}
+
+func (b *bench) startBuild(program, name string, flags ...string) (*proxy, error) {
+	p, err := b.startOsproxyAt(program, b.cloud.URL+"/identity/v3", b.cloud.CertFile, flags...)
 	if err != nil {
 		return nil, err
 	}
@@ -68,14 +72,14 @@ func (b *bench) startOsproxy(name string, flags ...string) (*proxy, error) {
 	return p, b.settle(p)
 }
 
-func (b *bench) startOsproxyAt(authURL, caFile string, flags ...string) (*proxy, error) {
+func (b *bench) startOsproxyAt(program, authURL, caFile string, flags ...string) (*proxy, error) {
 	listen, listenErr := b.freeAddress()
 	admin, adminErr := b.freeAddress()
 	if err := errors.Join(listenErr, adminErr); err != nil {
 		return nil, err
 	}
 	running, err := b.startPinned(listen, slices.Concat([]string{
-		"osproxy", "serve", "--auth-url", authURL, "--upstream-ca", caFile, "--listen", listen, "--admin-listen", admin,
+		program, "serve", "--auth-url", authURL, "--upstream-ca", caFile, "--listen", listen, "--admin-listen", admin,
 		"--tls-cert", b.cloud.CertFile, "--tls-key", b.cloud.KeyFile, "--state-dir", "state",
 	}, flags))
 	return &proxy{process: running, origin: "https://" + listen, admin: "http://" + admin}, err
@@ -86,6 +90,9 @@ func (b *bench) startPinned(listen string, command []string) (*process, error) {
 }
 
 func (b *bench) startPeer(name string) (*proxy, error) {
+	if filepath.IsAbs(name) {
+		return b.startBuild(name, filepath.Base(name), noWaiting()...)
+	}
 	command, known := map[string][]string{
 		"caddy":   {"caddy", "run", "--config", b.dir + "/Caddyfile"},
 		"traefik": {"traefik", "--configFile", b.dir + "/traefik.yaml"},

@@ -26,10 +26,10 @@ func (b *bench) sharedStore() error {
 	if err != nil {
 		return err
 	}
-	own, ownErr := b.startOsproxy("state folder", noHolding()...)
-	shared, sharedErr := b.startOsproxy("Valkey", append(noHolding(), "--store=redis://"+address)...)
+	own, ownErr := b.startOsproxy("state folder", noWaiting()...)
+	shared, sharedErr := b.startOsproxy("Valkey", append(noWaiting(), "--store=redis://"+address)...)
 	// No tokens are leased from so small a bucket, so each request is a call, as for a user who is at the limit or seldom seen.
-	unleased, unleasedErr := b.startOsproxy("Valkey, no leases", append(noHolding(), "--burst=9", "--store=redis://"+address)...)
+	unleased, unleasedErr := b.startOsproxy("Valkey, no leases", append(noWaiting(), "--burst=9", "--store=redis://"+address)...)
 	if err := errors.Join(ownErr, sharedErr, unleasedErr); err != nil {
 		return err
 	}

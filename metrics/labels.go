@@ -55,18 +55,19 @@ type clientLabels struct {
 	addedBy map[string]int // by user id
 }
 
-// of returns a program's label, and whether that is new. userID is empty for a stranger.
-func (l clientLabels) of(program, userID string) (label string, added bool) {
+// of returns a program's label. userID is empty for a stranger.
+func (l clientLabels) of(program, userID string) string {
 	program = strings.ToLower(program)
 	switch {
 	case program == "":
-		return "unknown", false
+		return "unknown"
 	case program == other || l.named[program]:
-		return program, false
+		return program
 	case userID == "" || len(l.named) >= maxClients || l.addedBy[userID] >= maxClientsPerUser || !plainProgram.MatchString(program):
-		return other, false
+		return other
 	}
+	program = strings.Clone(program) // or the whole header would be kept
 	l.named[program] = true
 	l.addedBy[userID]++
-	return program, true
+	return program
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// Paced counts a request that a rule "held" or "refused", or in observe mode "would_hold" or
+// Paced counts a request that a rule made wait ("held") or "refused", or in observe mode "would_hold" or
 // "would_refuse". user is name@domain as Keystone gave it, or empty for a request with no identity.
 func (m *Metrics) Paced(rule, user, outcome string) {
 	m.paced.mu.Lock()
@@ -20,7 +20,7 @@ type pacedSeries struct {
 	byUser, byRule *prometheus.CounterVec
 
 	mu sync.Mutex
-	// users is apart from callerSeries', or those who are never held would take all the names.
+	// users is apart from requestSeries', or those who never wait would take all the names.
 	users userLabels
 }
 

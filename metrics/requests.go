@@ -17,63 +17,46 @@ type Request struct {
 	Service, Method string
 	Status          int
 	Took            time.Duration
-	// User is nil unless Keystone has vouched for one.
-	User      *keystone.Entity
-	UserAgent string
+	// UserID, and UserName as name@domain, are empty unless Keystone has vouched for a user.
+	UserID, UserName string
+	User             *keystone.Entity
+	UserAgent        string
 }
 
-// Count counts a request. It allocates only for the first of its kind.
+// Count counts a request.
 func (m *Metrics) Count(r Request) {
-	series, caller := m.requests.of(r)
-	series.count.Inc()
-	series.seconds.Observe(r.Took.Seconds())
-	caller.user.Inc()
-	caller.client.Inc()
+	if r.User != nil {
+		r.UserID, r.UserName = r.User.ID, r.User.String()
+	}
+	s, method := m.requests, KnownMethod(r.Method)
+	s.count.WithLabelValues(r.Service, method, strconv.Itoa(r.Status)).Inc()
+	s.seconds.WithLabelValues(r.Service, method).Observe(r.Took.Seconds())
+
+	s.mu.Lock()
+	user, client := s.users.of(r.UserName), s.clients.of(programOf(r.UserAgent), r.UserID)
+	s.mu.Unlock()
+	s.byUser.WithLabelValues(user).Inc()
+	s.byClient.WithLabelValues(client).Inc()
 }
 
-type requestKind struct {
-	service, method string
-	status          int
-}
-
-type requestMeters struct {
-	count   prometheus.Counter
-	seconds prometheus.Observer
-}
-
-// requestSeries remembers each series, since finding one by its labels costs
-// more than counting in it.
 type requestSeries struct {
-	count   *prometheus.CounterVec
-	seconds *prometheus.HistogramVec
+	count, byUser, byClient *prometheus.CounterVec
+	seconds                 *prometheus.HistogramVec
 
 	mu      sync.Mutex
-	known   map[requestKind]requestMeters
-	callers *callerSeries
+	users   userLabels
+	clients clientLabels
 }
 
 func newRequestSeries(f factory) *requestSeries {
 	return &requestSeries{
-		count:   f.counters("requests_total", "Requests answered.", "service", "method", "code"),
-		seconds: f.histograms("request_duration_seconds", "Time from a request's arrival to its last byte.", "service", "method"),
-		known:   map[requestKind]requestMeters{},
-		callers: newCallerSeries(f),
+		count:    f.counters("requests_total", "Requests answered.", "service", "method", "code"),
+		byUser:   f.counters("user_requests_total", "Requests answered, by user.", "user"),
+		byClient: f.counters("client_requests_total", "Requests answered, by the program in their User-Agent.", "client"),
+		seconds:  f.histograms("request_duration_seconds", "Time from a request's arrival to its last byte.", "service", "method"),
+		users:    userLabels{},
+		clients:  clientLabels{named: map[string]bool{}, addedBy: map[string]int{}},
 	}
-}
-
-func (s *requestSeries) of(r Request) (requestMeters, callerMeters) {
-	kind, program := requestKind{r.Service, KnownMethod(r.Method), r.Status}, programOf(r.UserAgent)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	meters, ok := s.known[kind]
-	if !ok {
-		meters = requestMeters{
-			s.count.WithLabelValues(kind.service, kind.method, strconv.Itoa(kind.status)),
-			s.seconds.WithLabelValues(kind.service, kind.method),
-		}
-		s.known[kind] = meters
-	}
-	return meters, s.callers.of(r.User, program)
 }
 
 // KnownMethod returns method, or "other" for an unusual one.

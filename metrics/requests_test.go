@@ -8,7 +8,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -25,7 +24,7 @@ func newCounts() counts {
 func requestBy(user, userAgent string) metrics.Request {
 	r := metrics.Request{Service: "network", Method: http.MethodGet, Status: http.StatusOK, UserAgent: userAgent}
 	if user != "" {
-		r.User = &keystone.Entity{ID: "id-" + user, Name: user, Domain: keystone.Domain{Name: "Default"}}
+		r.UserID, r.UserName = "id-"+user, user+"@Default"
 	}
 	return r
 }
@@ -89,7 +88,7 @@ func TestNeitherStrangersNorOneUserUseUpTheClientNames(t *testing.T) {
 	}
 }
 
-func TestUsersWhoAreNeverHeldLeaveNamesForThoseWhoAre(t *testing.T) {
+func TestUsersWhoNeverWaitLeaveNamesForThoseWhoDo(t *testing.T) {
 	c := newCounts()
 	for i := range 300 {
 		c.Count(requestBy(fmt.Sprint("user-", i), fmt.Sprint("program-", i)))
@@ -101,15 +100,6 @@ func TestUsersWhoAreNeverHeldLeaveNamesForThoseWhoAre(t *testing.T) {
 		}
 	}
 	if got := c.by(t, "osproxy_rule_paced_requests_total", "user"); got["late@Default"] != 1 {
-		t.Errorf("the held users are %v", got)
-	}
-}
-
-func TestCountingAllocatesNothing(t *testing.T) {
-	c := newCounts()
-	for _, r := range []metrics.Request{requestBy("ann", "HashiCorp Terraform/1.9.0"), requestBy("", "Curl/8")} {
-		if got := testing.AllocsPerRun(100, func() { c.Count(r) }); got != 0 {
-			t.Errorf("%s costs %v allocations", r.UserAgent, got)
-		}
+		t.Errorf("the users who waited are %v", got)
 	}
 }

@@ -3,9 +3,7 @@ package proxy
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"hash/crc32"
-	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -13,21 +11,9 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/flate"
-	"github.com/klauspost/compress/gzip"
+
+	"github.com/osproxy/osproxy/internal/buffer"
 )
-
-// Real lists shrink by up to about 50 to 1. An answer is refused once it is past both of these.
-const (
-	maxInflation  = 200
-	freeInflation = 64 << 20
-)
-
-var errBomb = errors.New("the answer inflates more than 200-fold")
-
-func isGzipped(header http.Header) bool {
-	coding := header["Content-Encoding"]
-	return len(coding) == 1 && strings.EqualFold(coding[0], "gzip")
-}
 
 // acceptOnlyGzip narrows a request to the one coding that links can be read in.
 func acceptOnlyGzip(header http.Header) {
@@ -48,34 +34,6 @@ func acceptsGzip(header http.Header) bool {
 		isDeclined := err == nil && weight <= 0
 		return strings.EqualFold(strings.TrimSpace(name), "gzip") && !isDeclined
 	})
-}
-
-type countingReader struct {
-	io.Reader
-	bytes int64
-}
-
-func (c *countingReader) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	c.bytes += int64(n)
-	return n, err
-}
-
-// inflater reads a gzip stream, unless it is a decompression bomb.
-type inflater struct{ packed, plain countingReader }
-
-func gunzip(packed io.Reader) (io.Reader, error) {
-	f := &inflater{packed: countingReader{Reader: packed}}
-	plain, err := gzip.NewReader(&f.packed)
-	f.plain.Reader = plain
-	return f, err
-}
-
-func (f *inflater) Read(p []byte) (int, error) {
-	if f.plain.bytes > max(freeInflation, maxInflation*f.packed.bytes) {
-		return 0, errBomb
-	}
-	return f.plain.Read(p)
 }
 
 var compressors = sync.Pool{New: func() any {
@@ -116,3 +74,5 @@ func (d *deflater) pack(chunk []byte, last bool) []byte {
 	}
 	return d.packed.Bytes()
 }
+
+var isGzipped, gunzip = buffer.IsGzipped, buffer.Gunzip

@@ -43,9 +43,6 @@ type exchange struct {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.ProtoMajor == 2 {
-		growStack(0)
-	}
 	x := h.begin(w, r)
 	defer h.end(x, w, r)
 	if err := h.serve(x, r); err != nil {

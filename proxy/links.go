@@ -76,7 +76,7 @@ func holdsLinks(d *request.Description, resp *http.Response) bool {
 	// A host that no catalog describes may be an object store.
 	maybeObject := d.Service() == catalog.Unknown && resp.Header["Etag"] != nil
 	isComplete := resp.Body != http.NoBody && resp.StatusCode != http.StatusPartialContent
-	isReadable := resp.Header["Content-Encoding"] == nil || isGzipped(resp.Header)
+	isReadable := resp.Header["Content-Encoding"] == nil || buffer.IsGzipped(resp.Header)
 	return request.IsJSON(resp.Header) && isComplete && isReadable && !maybeObject
 }
 

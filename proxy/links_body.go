@@ -15,8 +15,8 @@ func rewriteStream(resp *http.Response, rewriter links.Rewriter) (*http.Response
 	resp.ContentLength = -1
 	stream := &rewritingReader{source: resp.Body, closer: resp.Body, rewriter: rewriter, in: buffer.Get(), out: buffer.Get()}
 	resp.Body = stream
-	if isGzipped(resp.Header) {
-		plain, err := gunzip(stream.source)
+	if buffer.IsGzipped(resp.Header) {
+		plain, err := buffer.Gunzip(stream.source)
 		if err != nil {
 			_ = stream.Close()
 			return nil, err

@@ -10,7 +10,6 @@ import (
 
 	"github.com/osproxy/osproxy/internal/apierror"
 	"github.com/osproxy/osproxy/internal/buffer"
-	"github.com/osproxy/osproxy/internal/cork"
 	"github.com/osproxy/osproxy/internal/transport"
 	"github.com/osproxy/osproxy/proxy/request"
 )
@@ -116,16 +115,10 @@ func (r *reply) stream(body io.Reader) error {
 // send writes and flushes.
 func (r *reply) send(p []byte) error {
 	r.idle.Renew()
-	var conn *cork.Conn
-	if !r.isHTTP2() && len(p) >= fullRecord { // HTTP/2's streams share their connection
-		conn = cork.From(r.request.Context())
+	if err := r.write(p); err != nil {
+		return err
 	}
-	return conn.Gather(func() error {
-		if err := r.write(p); err != nil {
-			return err
-		}
-		return r.control.Flush()
-	})
+	return r.control.Flush()
 }
 
 func (r *reply) write(p []byte) error {

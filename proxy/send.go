@@ -32,7 +32,7 @@ func send(cloud http.RoundTripper) http.RoundTripper {
 
 func isSmallDocument(resp *http.Response) bool {
 	small := resp.ContentLength > 0 && resp.ContentLength <= buffer.Size
-	return small && resp.Body != http.NoBody && request.IsJSON(resp.Header) && !isGzipped(resp.Header)
+	return small && resp.Body != http.NoBody && request.IsJSON(resp.Header) && !buffer.IsGzipped(resp.Header)
 }
 
 // readWhole reads a small document at once. One that breaks off can then be

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/cork"
 )
 
 // Past these, a new connection waits in the kernel's queue. See also connections.
@@ -36,14 +35,13 @@ func (s *Server) listen(address, flag string, limit int) (net.Listener, string, 
 	s.closers = append(s.closers, listener)
 	host, _, _ := net.SplitHostPort(address)
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	return cork.Listener{Listener: netutil.LimitListener(listener, limit)}, config.Dialable(net.JoinHostPort(host, port)), nil
+	return netutil.LimitListener(listener, limit), config.Dialable(net.JoinHostPort(host, port)), nil
 }
 
 // NewHTTPServer sets no time limit on a body, which may be an image of any size.
 func NewHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	return &http.Server{
 		Handler:           handler,
-		ConnContext:       cork.NewContext,
 		ReadHeaderTimeout: 10 * time.Second,
 		// Longer than clients and balancers keep theirs. The side that closes
 		// first must be the sender, or a POST can cross the close and be lost.

@@ -58,15 +58,20 @@ func (s *Server) reloadFailed(err error) {
 	s.metrics.Reloads.WithLabelValues("config", "failure").Inc()
 }
 
-// Follow reloads on each signal, and whenever load's result or an upstream
-// certificate file changes, until ctx ends.
+// Follow is Watch.
 func (s *Server) Follow(ctx context.Context, load func() (*config.Config, error), signals <-chan os.Signal) {
+	s.Watch(ctx, load, signals)
+}
+
+// Watch reloads on each signal, and whenever load's result or an upstream
+// certificate file changes, until ctx ends.
+func (s *Server) Watch(ctx context.Context, load func() (*config.Config, error), signals <-chan os.Signal) {
 	s.mu.Lock()
 	start := reading{config: s.config, files: s.upstreamSum}
 	s.logWarnings()
 	s.mu.Unlock()
 
-	follow(ctx, start, load, signals, func(r reading) {
+	watch(ctx, start, load, signals, func(r reading) {
 		if r.err != nil {
 			s.reloadFailed(r.err)
 		} else {
@@ -75,9 +80,9 @@ func (s *Server) Follow(ctx context.Context, load func() (*config.Config, error)
 	})
 }
 
-// follow compares content, not names or times, so it needs to know nothing of
+// watch compares content, not names or times, so it needs to know nothing of
 // how a file was replaced: in place, by a rename or by Kubernetes' symlink swap.
-func follow(ctx context.Context, applied reading, load func() (*config.Config, error), signals <-chan os.Signal, apply func(reading)) {
+func watch(ctx context.Context, applied reading, load func() (*config.Config, error), signals <-chan os.Signal, apply func(reading)) {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for previous := applied; ; {

@@ -86,7 +86,7 @@ func TestReloadUnderLoadKeepsBucketsAndTheGuard(t *testing.T) {
 	}
 }
 
-func TestReloadFollowsTheUpstreamCA(t *testing.T) {
+func TestReloadAppliesTheUpstreamCA(t *testing.T) {
 	t.Parallel()
 	r := start(t, startCloud(t), "")
 	r.write("cloud.pem", "not a certificate")
@@ -110,7 +110,7 @@ func TestReloadFollowsTheUpstreamCA(t *testing.T) {
 	r.expect(r.get(r.AuthURL(), ""), http.StatusOK)
 }
 
-func TestFollowAppliesEachSettledChangeOnce(t *testing.T) {
+func TestWatchAppliesEachSettledChangeOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		caFile := t.TempDir() + "/ca.pem"
 		var burst atomic.Int64 // Zero is a bad file.
@@ -122,7 +122,7 @@ func TestFollowAppliesEachSettledChangeOnce(t *testing.T) {
 			return &config.Config{Limits: config.Limits{Burst: int(burst.Load())}, Upstream: config.Upstream{CAFile: caFile}}, nil
 		}
 		applied, signals := make(chan string, 100), make(chan os.Signal)
-		go follow(t.Context(), read(load), load, signals, func(r reading) {
+		go watch(t.Context(), read(load), load, signals, func(r reading) {
 			if r.err != nil {
 				applied <- r.err.Error()
 			} else {

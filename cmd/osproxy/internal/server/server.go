@@ -26,7 +26,7 @@ type Options struct {
 	Config    *config.Config
 	Log       *slog.Logger
 	AccessLog io.Writer
-	// LogLevel, if Log filters by it, makes log.level follow reloads.
+	// LogLevel, if Log filters by it, lets a reload change log.level.
 	LogLevel *slog.LevelVar
 	// Version is reported in osproxy_build_info.
 	Version string
