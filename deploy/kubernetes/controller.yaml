@@ -12,8 +12,8 @@ data:
       auth_url: https://keystone.example.com:5000/v3 # CHANGE
     tls:
       bundle_file: /run/osproxy/bundle.pem
-    lockout:
-      threshold: 5 # CHANGE to the cloud's lockout_failure_attempts
+    # The cloud's own lockout_failure_attempts, if you know it. The store keeps the lowest ever given.
+    # lockout: {threshold: 5}
     log:
       format: json
 ---

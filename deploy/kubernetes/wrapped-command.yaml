@@ -48,7 +48,8 @@ spec:
             - /opt/osproxy/osproxy
             - exec
             - --state-dir=/var/lib/osproxy/state
-            - --lockout-threshold=5 # CHANGE to the cloud's lockout_failure_attempts
+            # The cloud's own lockout_failure_attempts, if you know it. The store keeps the lowest ever given.
+            # - --lockout-threshold=5
             - --log-format=json
             - --
             - /controller # CHANGE to the image's own entrypoint; args stay as they are
