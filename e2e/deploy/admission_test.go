@@ -79,6 +79,48 @@ spec:
 `, group, kind, strings.ToLower(kind))
 }
 
+// checkUsualValues installs a release, and finds each value where the API server has put it.
+func checkUsualValues(t *testing.T, c cluster) {
+	t.Helper()
+	notes := harness.Run(t, c.env, "helm", "install", "usual", chart(), "--set", withUsualValues).OK(t)
+	mustContain(t, "the chart's notes", notes, "OS_AUTH_URL=https://osproxy.example.com/v3")
+	const pod = ".spec.template.spec"
+	for object, fields := range map[string]map[string]string{
+		"deployment/front": {
+			".spec.template.metadata.labels.team":                                           "infra",
+			".spec.selector.matchLabels.team":                                               "",
+			pod + ".serviceAccountName":                                                     "front",
+			pod + ".automountServiceAccountToken":                                           "false",
+			pod + ".securityContext['runAsUser','runAsGroup']":                              "65532 1000",
+			pod + ".containers[0].securityContext['runAsNonRoot','readOnlyRootFilesystem']": "true true",
+			pod + ".hostAliases[0].hostnames[0]":                                            "keystone",
+		},
+		"serviceaccount/front":          {".metadata.annotations.role": "none"},
+		"service/front":                 {".spec.loadBalancerSourceRanges[*]": "192.0.2.0/24"},
+		"service/front-osproxy-metrics": {".spec.ports[0].name": "metrics"}, // the name that OsproxyDown needs
+		"certificate/front":             {".spec.secretName": "front-tls", ".spec.dnsNames[-1:]": "osproxy.example.com"},
+		"ingress/front": {
+			".spec.ingressClassName":                       "edge",
+			".spec.tls[0].secretName":                      "front-tls",
+			".spec.rules[0].host":                          "osproxy.example.com",
+			".spec.rules[0].http.paths[0].backend.service": `{"name":"front","port":{"name":"https"}}`,
+		},
+		"networkpolicy/front": {
+			`.spec.podSelector.matchLabels.app\.kubernetes\.io/instance`: "usual",
+			".spec.ingress[*].ports[*].port":                             "https metrics",
+			".spec.ingress[*].from[*].podSelector.matchLabels.app":       "edge prometheus",
+		},
+	} {
+		var template, want string
+		for field, value := range fields {
+			template, want = template+"{"+field+"};", want+value+";"
+		}
+		if got := c.kubectl(t, "get", object, "-o", "jsonpath="+template).OK(t); got != want {
+			t.Errorf("%s has %s at %s, want %s", object, got, template, want)
+		}
+	}
+}
+
 func TestRestrictedPodSecurityAdmitsEveryPod(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t)
@@ -94,6 +136,8 @@ func TestRestrictedPodSecurityAdmitsEveryPod(t *testing.T) {
 	harness.Run(t, c.env, "helm", "upgrade", "small", chart(), "--set", withEverything).OK(t)
 	c.create(t, tool(t, "helm", "template", "lone", chart(), "--set", withSecret).OK(t)).OK(t)
 
+	checkUsualValues(t, c)
+
 	// Pod Security only warns of a workload; it refuses the pods.
 	type workloads struct {
 		Items []struct {
@@ -106,7 +150,7 @@ func TestRestrictedPodSecurityAdmitsEveryPod(t *testing.T) {
 	found := fromJSON[workloads](t, c.kubectl(t, "get", "jobs,deployments", "-o", "json").OK(t)).Items
 	examples, err := filepath.Glob(source("deploy/kubernetes/*.yaml"))
 	harness.Check(t, err)
-	if want := len(examples) + 3; len(found) != want {
+	if want := len(examples) + 4; len(found) != want {
 		t.Fatalf("%d workloads, want %d", len(found), want)
 	}
 	for _, workload := range found {

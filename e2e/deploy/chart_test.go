@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -23,6 +24,15 @@ const (
 		"serviceMonitor.enabled=true,prometheusRule.enabled=true,prometheusRule.labels.release=p,dashboards.enabled=true," +
 		"nodeSelector.role=infra,tolerations[0].operator=Exists,imagePullSecrets[0].name=pull,podAnnotations.a=b," +
 		"env[0].name=NO_PROXY,env[0].value=valkey,config.fixes[0]=kubeconfig,kubeconfigKeySecret=key"
+	withClientCertificate = ",extraVolumes[0].name=client,extraVolumes[0].secret.secretName=gateway-tls," +
+		"extraVolumeMounts[0].name=client,extraVolumeMounts[0].mountPath=/etc/client," +
+		"config.upstream.cert_file=/etc/client/tls.crt,config.upstream.key_file=/etc/client/tls.key"
+	withUsualValues = withEverything + withClientCertificate + ",fullnameOverride=front,podLabels.team=infra," +
+		"podSecurityContext.runAsGroup=1000,securityContext.runAsNonRoot=true,hostAliases[0].ip=192.0.2.1,hostAliases[0].hostnames[0]=keystone," +
+		"serviceAccount.create=true,serviceAccount.annotations.role=none,service.loadBalancerSourceRanges[0]=192.0.2.0/24," +
+		"ingress.enabled=true,ingress.className=edge,ingress.host=osproxy.example.com,config.trusted_proxies[0]=10.1.0.0/24," +
+		"networkPolicy.enabled=true,networkPolicy.clientsFrom[0].podSelector.matchLabels.app=edge," +
+		"networkPolicy.metricsFrom[0].podSelector.matchLabels.app=prometheus"
 )
 
 func chart() string { return source("deploy/helm/osproxy") }
@@ -57,16 +67,62 @@ func TestChartRefusesUnsafeOrIncompleteValues(t *testing.T) {
 		withSecret + ",image=":                            "set image",
 		withSecret + ",config.upstream.auth_url=":         "set config.upstream.auth_url",
 		withEverything + ",kubeconfigKeySecret=":          "needs kubeconfigKeySecret",
-		required:                                          "exactly one of",
+
+		withSecret + ",config.limits.brust=5":                        "brust",
+		withSecret + ",config.limit.burst=5":                         "limit",
+		withSecret + ",config.limits.rules[0].match.servise=network": "servise",
+		withSecret + ",config.limits.max_wait=25":                    "max_wait",
+		withSecret + ",config.limits.rate=5":                         "rate",
+		withSecret + ",config.login.follow=cloud.conf":               "login",
+		withUsualValues + ",ingress.host=":                           "set ingress.host",
+		withUsualValues + ",config.trusted_proxies=null":             "set config.trusted_proxies",
+		withUsualValues + ",networkPolicy.metricsFrom=null":          "networkPolicy.metricsFrom",
+		withUsualValues + ",service.type=NodePort":                   "needs service.type LoadBalancer",
+		withUsualValues + `,podLabels.app\.kubernetes\.io/name=x`:    "from podLabels",
+		required: "exactly one of",
 	} {
 		tool(t, "helm", "template", chart(), "--set", values).Fails(t, complaint)
+	}
+}
+
+// Helm reads YAML by other rules than the proxy does, and writes it anew.
+func TestChartTakesSettingsAsPeopleWriteThem(t *testing.T) {
+	t.Parallel()
+	values := harness.WriteFile(t, "values.yaml", `
+config:
+  fixes: port-order
+  lockout: {threshold: "3", forget_after: 0}
+  login:
+  limits:
+    rate: off
+    merge: no
+    rules:
+      - {name: writes, match: {service: network, method: [POST, PUT]}, rate: 7/s, burst: 2}
+`)
+	rendered := tool(t, "helm", "template", "gateway", chart(), "--set", withSecret+withClientCertificate, "--values", values).OK(t)
+	metrics := newNode(t, rendered+tlsSecret(t)).run(t, "Deployment").get(t, "metrics", "/metrics")
+	mustContain(t, "the metrics", metrics, `osproxy_limit_requests_per_second{rule="writes"} 7`,
+		"osproxy_lockout_threshold_attempts 3", `osproxy_certificate_lifetime_seconds{certificate="upstream_client"}`)
+}
+
+// The store keeps the lowest threshold that it is given, so a default would bind every other command.
+func TestNothingShippedSetsAThreshold(t *testing.T) {
+	t.Parallel()
+	files, err := filepath.Glob(source("deploy/kubernetes/*.yaml"))
+	harness.Check(t, err)
+	text := renderChart(t, withSecret)
+	for _, file := range append(files, source("deploy/systemd/osproxy.service")) {
+		text += harness.ReadFile(t, file)
+	}
+	if line := regexp.MustCompile(`(?mi)^[^#\n]*\W(lockout_)?threshold[:= ].*`).FindString(text); line != "" {
+		t.Errorf("a threshold is set in %q", line)
 	}
 }
 
 func TestPackagedChartCarriesTheAlertsAndDashboards(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	tool(t, "helm", "lint", "--strict", chart(), "--set", withEverything).OK(t)
+	tool(t, "helm", "lint", "--strict", chart(), "--set", withUsualValues).OK(t)
 	tool(t, "helm", "package", chart(), "--version=1.2.3", "--destination", dir).OK(t)
 	rendered := parseManifest(t, tool(t, "helm", "template", "gateway", filepath.Join(dir, "osproxy-1.2.3.tgz"), "--set", withEverything).OK(t))
 

@@ -1,6 +1,7 @@
 # Required: an image built from the Dockerfile, with its tag or digest.
 image: ""
 imagePullSecrets: []
+fullnameOverride: ""
 
 # More than one needs store.url.
 replicas: 1
@@ -10,8 +11,8 @@ replicas: 1
 config:
   upstream:
     auth_url: "" # required
-  lockout:
-    threshold: 5 # the cloud's own lockout_failure_attempts
+  # The cloud's own lockout_failure_attempts, if you know it. The store keeps the lowest ever given.
+  # lockout: {threshold: 5}
   log:
     format: json
 
@@ -45,6 +46,29 @@ service:
   type: ClusterIP
   port: 443
   annotations: {}
+  loadBalancerSourceRanges: []
+
+# Needs config.trusted_proxies. Give the controller's own annotations for an HTTPS
+# backend, for bodies of any size, and for answers that take minutes.
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  host: ""
+  tlsSecret: "" # by default the gateway's own certificate
+
+# Who may connect, as a NetworkPolicy's "from". What the gateway sends is not limited.
+networkPolicy:
+  enabled: false
+  clientsFrom: [] # empty is anyone
+  metricsFrom: [] # empty is nobody
+
+# osproxy never calls the Kubernetes API.
+serviceAccount:
+  create: false
+  name: ""
+  annotations: {}
+  automount: false
 
 # These two need the Prometheus Operator. Give them the labels that it selects.
 serviceMonitor:
@@ -64,7 +88,24 @@ resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 512Mi}
 env: [] # such as HTTPS_PROXY
+# Such as a Secret for config.upstream.cert_file and key_file.
+extraVolumes: []
+extraVolumeMounts: []
+# Where the platform assigns ids, as OpenShift does, set the three to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+podLabels: {}
 podAnnotations: {}
+hostAliases: []
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []

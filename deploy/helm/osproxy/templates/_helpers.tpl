@@ -1,10 +1,18 @@
-{{/* The name always holds "osproxy", by which the OsproxyDown alert finds the job. */}}
-{{- define "osproxy.name" -}}
-{{- if contains "osproxy" .Release.Name -}}
-{{ .Release.Name }}
+{{/* Takes a name, and makes it contain "osproxy". */}}
+{{- define "osproxy.qualify" -}}
+{{- if contains "osproxy" . -}}
+{{ . }}
 {{- else -}}
-{{ .Release.Name | trunc 47 | trimSuffix "-" }}-osproxy
+{{ . | trunc 47 | trimSuffix "-" }}-osproxy
 {{- end -}}
+{{- end }}
+
+{{- define "osproxy.name" -}}
+{{ .Values.fullnameOverride | default (include "osproxy.qualify" .Release.Name) }}
+{{- end }}
+
+{{- define "osproxy.serviceAccount" -}}
+{{ .Values.serviceAccount.name | default (ternary (include "osproxy.name" .) "" .Values.serviceAccount.create) }}
 {{- end }}
 
 {{- define "osproxy.selector" -}}

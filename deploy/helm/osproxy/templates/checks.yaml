@@ -21,3 +21,23 @@
 {{- if and .Values.store.url (contains "kubeconfig" (toString .Values.config.fixes | lower)) (not .Values.kubeconfigKeySecret) }}
 {{- fail "the kubeconfig fix with store.url needs kubeconfigKeySecret: each pod would make a key of its own, and plans would change" }}
 {{- end }}
+{{- if dig "follow" "" (.Values.config.login | default dict) }}
+{{- fail "remove config.login.follow: it is for a sidecar, and a gateway does not start with it" }}
+{{- end }}
+{{- if and .Values.ingress.enabled (not .Values.ingress.host) }}
+{{- fail "set ingress.host" }}
+{{- end }}
+{{- if and .Values.ingress.enabled (not .Values.config.trusted_proxies) }}
+{{- fail "set config.trusted_proxies to the ingress controller's addresses: the guard and the limits would take all clients for one" }}
+{{- end }}
+{{- if and .Values.service.loadBalancerSourceRanges (ne .Values.service.type "LoadBalancer") }}
+{{- fail "service.loadBalancerSourceRanges needs service.type LoadBalancer" }}
+{{- end }}
+{{- if and .Values.networkPolicy.enabled .Values.serviceMonitor.enabled (not .Values.networkPolicy.metricsFrom) }}
+{{- fail "name Prometheus in networkPolicy.metricsFrom, or it cannot scrape" }}
+{{- end }}
+{{- range $label, $_ := include "osproxy.labels" . | fromYaml }}
+{{- if hasKey ($.Values.podLabels | default dict) $label }}
+{{- fail (printf "remove %s from podLabels: the chart sets it" $label) }}
+{{- end }}
+{{- end }}

@@ -18,21 +18,19 @@ spec:
   template:
     metadata:
       labels: {{- include "osproxy.labels" . | nindent 8 }}
+        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
         checksum/config: {{ include "osproxy.config" . | sha256sum | quote }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
-      automountServiceAccountToken: false
+      {{- with include "osproxy.serviceAccount" . }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
+      automountServiceAccountToken: {{ .Values.serviceAccount.automount }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: 40 # the preStop sleep, then a drain of up to 28 s
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
-      {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "hostAliases" }}
       {{- with get $.Values $key }}{{ dict $key . | toYaml | nindent 6 }}{{ end }}
       {{- end }}
       topologySpreadConstraints:
@@ -63,16 +61,14 @@ spec:
             preStop:
               sleep: {seconds: 5} # until the Service has stopped sending here
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/osproxy, readOnly: true}
             - {name: state, mountPath: /var/lib/osproxy}
             {{- if .Values.kubeconfigKeySecret }}
             - {name: config, subPath: kubeconfig.key, mountPath: /var/lib/osproxy/kubeconfig.key, readOnly: true}
             {{- end }}
+            {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: config
           projected:
@@ -101,3 +97,4 @@ spec:
           persistentVolumeClaim:
             claimName: {{ .Values.persistence.existingClaim | default (include "osproxy.name" .) | quote }}
           {{- end }}
+        {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}

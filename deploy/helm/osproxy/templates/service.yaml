@@ -11,6 +11,9 @@ spec:
   {{- if ne .Values.service.type "ClusterIP" }}
   externalTrafficPolicy: Local # the guard and the limits tell clients apart by address
   {{- end }}
+  {{- with .Values.service.loadBalancerSourceRanges }}
+  loadBalancerSourceRanges: {{- toYaml . | nindent 4 }}
+  {{- end }}
   selector: {{- include "osproxy.selector" . | nindent 4 }}
   ports:
     - {name: https, port: {{ .Values.service.port }}, targetPort: https}
@@ -19,7 +22,8 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ include "osproxy.name" . }}-metrics
+  # This names the scrape job, in which the OsproxyDown alert looks for "osproxy".
+  name: {{ include "osproxy.name" . | include "osproxy.qualify" }}-metrics
   labels: {{- include "osproxy.labels" . | nindent 4 }}
     app.kubernetes.io/component: metrics
 spec:
