@@ -25,7 +25,7 @@ func logAccess(log *slog.Logger, f Finished, took time.Duration) {
 		slog.String("path", redact.Printable(loggedPath(f.Path))),
 		slog.Int("status", f.Status),
 		slog.Float64("duration", took.Seconds()),
-		slog.Float64("wait", f.Trace.Held.Total().Seconds()),
+		slog.Float64("wait", f.Trace.Waited().Seconds()),
 		slog.String("rule", f.Rule()),
 		slog.Bool("merged", f.Trace.Merged.Load()),
 		foreignText("user", user),

@@ -13,6 +13,7 @@ import (
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/pki"
 	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/internal/transport"
 )
 
 const timeout = 10 * time.Second
@@ -61,7 +62,7 @@ func examine(ctx context.Context, o Options, r *report) {
 	}
 
 	direct := &http.Client{
-		Transport:     directTransport{upstreamTLS, pki.PinsFor(cfg)},
+		Transport:     transport.New(transport.Options{TLS: upstreamTLS, Pin: pki.PinsFor(cfg).Apply, SingleUse: true}),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       timeout,
 	}

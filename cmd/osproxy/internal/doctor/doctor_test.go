@@ -18,6 +18,7 @@ import (
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/pki"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
+	"github.com/osproxy/osproxy/internal/transport"
 )
 
 func TestEachFailureHasItsFix(t *testing.T) {
@@ -99,7 +100,7 @@ func TestAPinnedCertificateIsTrusted(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	pins := pki.PinsFor(&config.Config{StateDir: t.TempDir()})
-	client := &http.Client{Transport: directTransport{&tls.Config{}, pins}}
+	client := &http.Client{Transport: transport.New(transport.Options{TLS: &tls.Config{}, Pin: pins.Apply, SingleUse: true})}
 	if got, _, _ := reach(t.Context(), client, server.URL); !strings.Contains(got.fix, "osproxy trust") {
 		t.Errorf("with no pin: got %+v", got)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/osproxy/osproxy/cmd/osproxy/internal/server"
 	"github.com/osproxy/osproxy/internal/clouds"
 	"github.com/osproxy/osproxy/internal/config"
-	"github.com/osproxy/osproxy/internal/redact"
+	"github.com/osproxy/osproxy/internal/transport"
 )
 
 // login gets a token through a private proxy on the same store, so that running
@@ -29,9 +29,10 @@ func login(ctx context.Context, cfg *config.Config, o Options) (token string, re
 	if err != nil {
 		return "", finding{verdict: skipped, detail: err.Error() + "; the catalog was not checked"}
 	}
-	if !o.NamedUpstream && cfg.IsAnotherCloud(cloud.AuthURL) {
-		detail := fmt.Sprintf("the credentials in OS_CLOUD or OS_* are for %s, but the config's cloud is %s", redact.Quote(cloud.AuthURL), cfg.Upstream.AuthURL)
-		return "", finding{failed, detail, "if these are one cloud, confirm it with --auth-url"}
+	if err := cfg.CheckCredentials(cloud, o.NamedUpstream); err != nil && cloud.Implied {
+		return "", finding{verdict: skipped, detail: err.Error()} // nobody chose them
+	} else if err != nil {
+		return "", failure(err)
 	}
 	srv, err := server.StartPrivate(*cfg)
 	if err != nil {
@@ -43,7 +44,7 @@ func login(ctx context.Context, cfg *config.Config, o Options) (token string, re
 
 	provider, err := openstack.NewClient(srv.AuthURL())
 	if err == nil {
-		provider.HTTPClient = http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+		provider.HTTPClient = http.Client{Transport: transport.New(transport.Options{Direct: true, SingleUse: true})}
 		err = openstack.AuthenticateV3(ctx, provider, &credentials, gophercloud.EndpointOpts{})
 	}
 	if err != nil {

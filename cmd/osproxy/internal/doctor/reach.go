@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -15,23 +14,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/osproxy/osproxy/internal/pki"
 	"github.com/osproxy/osproxy/internal/transport"
 )
 
 const maxAnswer = 1 << 20
-
-// directTransport trusts what the proxy trusts. Unlike the proxy's own, it shows the certificates.
-type directTransport struct {
-	settings *tls.Config
-	pins     pki.Pins
-}
-
-func (t directTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	settings := t.settings.Clone()
-	t.pins.Apply(settings, request.URL.Host)
-	return (&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: settings, DisableKeepAlives: true}).RoundTrip(request)
-}
 
 // reach asks a server directly, with no token. Any status below 500 shows that it is there.
 func reach(ctx context.Context, client *http.Client, address string) (result finding, status int, body []byte) {
