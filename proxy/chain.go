@@ -16,7 +16,7 @@ import (
 func (p *Proxy) newChain(cfg *config.Config, transport http.RoundTripper) http.RoundTripper {
 	var (
 		limits = p.limits
-		guard  = &guardStages{guard: p.guard, catalogs: p.catalogs, metrics: p.options.Metrics}
+		guard  = &guardStages{guard: p.guard, login: p.options.Follower.Above(p.guard, cfg), catalogs: p.catalogs, metrics: p.options.Metrics}
 		fixes  = fix.New(cfg, p.options.Store, p.options.Metrics, p.options.Log)
 		merger = merge.New(limits.holder.Wait, holdsData)
 		learn  = learnGrants(p.catalogs, p.tokens)

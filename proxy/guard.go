@@ -18,6 +18,8 @@ type guardStages struct {
 	guard    *auth.Guard
 	catalogs *catalogs
 	metrics  *metrics.Metrics
+	// login is the guard's Login, below the following of secrets.
+	login loginFunc
 }
 
 // refuseUnreadable stops a login that Keystone might read otherwise than the guard.
@@ -53,7 +55,7 @@ func traceAccount(d *request.Description) {
 // answer lets the guard answer, with as many requests to Keystone as it needs.
 func (g *guardStages) answer(next http.RoundTripper) http.RoundTripper {
 	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
-		return g.serve(req, next, g.guard.Login)
+		return g.serve(req, next, g.login)
 	})
 }
 

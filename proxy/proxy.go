@@ -18,6 +18,7 @@ import (
 	"github.com/osproxy/osproxy/internal/store"
 	"github.com/osproxy/osproxy/internal/transport"
 	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/proxy/follow"
 )
 
 // Options is what a Proxy is made from.
@@ -36,6 +37,8 @@ type Options struct {
 	NoTokenLookups bool
 	// ClientsAuthenticated says that every client has shown a secret that only the store's owner has, so no login is a guess.
 	ClientsAuthenticated bool
+	// Follower is needed if Config.Login.Follow is set. All the proxies of a process share one.
+	Follower *follow.Follower
 	// OnCatalog, if set, is called when a catalog has brought news, before its token is relayed.
 	OnCatalog func()
 	// Observer, if set, is told of every request.

@@ -54,6 +54,7 @@ func FuzzLoad(f *testing.F) {
 			}
 			return
 		}
+		cfg.Upstream.version = "" // the URL is written without it
 		written, err := yaml.Marshal(spell(reflect.ValueOf(cfg).Elem()))
 		if err != nil {
 			t.Fatal(err)

@@ -19,6 +19,7 @@ import (
 	"github.com/osproxy/osproxy/internal/store"
 	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy"
+	"github.com/osproxy/osproxy/proxy/follow"
 )
 
 // Options is what a Server needs. Only Config and Log are required.
@@ -100,7 +101,7 @@ func (s *Server) open(options Options) (err error) {
 	s.closers = append(s.closers, records)
 	s.proxy, err = proxy.New(proxy.Options{
 		Config: cfg, UpstreamTLS: s.upstreamTLS, Store: records, Metrics: s.metrics, Log: s.log,
-		AccessLog: cmp.Or(options.AccessLog, io.Discard),
+		AccessLog: cmp.Or(options.AccessLog, io.Discard), Follower: follow.New(cfg, s.metrics, s.log),
 	})
 	if err != nil {
 		return err
