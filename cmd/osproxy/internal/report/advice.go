@@ -1,24 +1,88 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/proxy"
 )
 
-// maxOrigins are named in one sentence.
-const maxOrigins = 5
+const (
+	// slowRun is the least time with requests open that is worth shortening.
+	slowRun = 3 * time.Second
+	// manyReads is the least that a higher parallelism would make much of.
+	manyReads = 100
+	// highParallelism leaves little to gain by raising it.
+	highParallelism = 50
+	// maxOrigins are named in one sentence.
+	maxOrigins = 5
+)
 
-// advice is what the user could do about this run. It is empty for most.
-func (r *Run) advice() []string {
-	return slices.DeleteFunc([]string{
-		adviseOnSilence(r.totals),
-		adviseOnTunnels(r.tunnelled, r.options.Limits),
-	}, func(sentence string) bool { return sentence == "" })
+// adviser keeps what it takes to tell which advice fits a run.
+type adviser struct {
+	limits    config.Limits
+	tunnelled []string
+	// requestTime is the sum of all the requests' durations.
+	requestTime time.Duration
+	mostOpen    int
+	// listableReads are those of Terraform's provider that could be merged.
+	listableReads int
+	// bursts are by service, for those that have answered 503.
+	bursts map[Place]*burst
 }
 
-func adviseOnSilence(totals Totals) string {
+// A burst tells a front end's limit from an outage: a limit serves some requests while it refuses others.
+type burst struct {
+	refused int
+	// lastRefused is the latest arrival of a request that got a 503.
+	lastRefused time.Time
+	// firstServed is the earliest arrival of a request that was served after the first 503.
+	firstServed time.Time
+}
+
+func (a *adviser) add(f proxy.Finished) {
+	a.requestTime += time.Since(f.Arrived)
+	if f.Trace.Listable.Load() && strings.Contains(f.UserAgent, "Terraform") {
+		a.listableReads++
+	}
+	place := placeOf(f)
+	b := a.bursts[place]
+	switch {
+	case f.Error != nil:
+	case f.Status == http.StatusServiceUnavailable || f.Trace.Unavailable.Load():
+		if b == nil && len(a.bursts) >= maxRoutes {
+			return
+		}
+		if b == nil {
+			b = new(burst)
+			a.bursts[place] = b
+		}
+		b.refused++
+		if f.Arrived.After(b.lastRefused) {
+			b.lastRefused = f.Arrived
+		}
+	case b != nil && f.Status < http.StatusInternalServerError:
+		if b.firstServed.IsZero() || f.Arrived.Before(b.firstServed) {
+			b.firstServed = f.Arrived
+		}
+	}
+}
+
+// advice is what the user could do about the run. It is empty for most. busy is the time with a request open.
+func (a *adviser) advice(totals Totals, busy time.Duration) []string {
+	var pace string
+	if busy >= slowRun {
+		pace = a.onPace(totals)
+	}
+	return slices.DeleteFunc([]string{onSilence(totals), cmp.Or(a.onBursts(), pace), a.onTunnels()}, func(sentence string) bool { return sentence == "" })
+}
+
+func onSilence(totals Totals) string {
 	if totals.Requests > 0 {
 		return ""
 	}
@@ -26,14 +90,49 @@ func adviseOnSilence(totals Totals) string {
 		"Java needs --rewrite-urls --tls-off, and a Keystone that is not found needs --auth-url."
 }
 
-// adviseOnTunnels keeps a user who set a rate from believing that it covered everything.
-func adviseOnTunnels(origins []string, limits config.Limits) string {
-	if len(origins) == 0 || !limits.RateConfigured() || limits.Rate == (config.Rate{}) {
+// onBursts is for a limit that the proxy cannot learn, since its 503s look like failures.
+func (a *adviser) onBursts() string {
+	const fewestRefused = 3
+	refused := 0
+	for _, b := range a.bursts {
+		if !b.firstServed.IsZero() && b.firstServed.Before(b.lastRefused) {
+			refused += b.refused
+		}
+	}
+	if refused < fewestRefused {
 		return ""
 	}
-	names := strings.Join(origins[:min(len(origins), maxOrigins)], ", ")
-	if more := len(origins) - maxOrigins; more > 0 {
+	remedy := "set --rate and --burst below its limit, such as --rate 5/s --burst 1"
+	if a.hasRate() {
+		remedy = "lower --rate and --burst"
+	}
+	return fmt.Sprintf("The cloud answered %d requests with 503 while it served others, as a front end does that limits bursts: %s.", refused, remedy)
+}
+
+func (a *adviser) onPace(totals Totals) string {
+	// In an apply, a higher parallelism would mostly send more writes at once.
+	isPlan := a.listableReads >= manyReads && 4*a.listableReads >= 3*totals.Requests
+	switch worst := totals.waits.worst(); {
+	case isPlan && a.mostOpen < highParallelism:
+		return "With -parallelism=100, more of these reads would be merged."
+	case worst.setting != "" && 2*totals.waits[worst] > a.requestTime && 2*totals.Merged < totals.Requests:
+		return "That limit set the pace: raise " + worst.setting + " if the cloud can take more."
+	}
+	return ""
+}
+
+// onTunnels keeps a user who set a rate from believing that it covered everything.
+func (a *adviser) onTunnels() string {
+	if len(a.tunnelled) == 0 || !a.hasRate() {
+		return ""
+	}
+	names := strings.Join(a.tunnelled[:min(len(a.tunnelled), maxOrigins)], ", ")
+	if more := len(a.tunnelled) - maxOrigins; more > 0 {
 		names += " and " + count(more, "other")
 	}
 	return "The rate did not apply to " + names + ", whose traffic passed unread: to pace an object store, name it in a rule."
+}
+
+func (a *adviser) hasRate() bool {
+	return a.limits.RateConfigured() && a.limits.Rate != config.Rate{}
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // maxAnswer is as much of an answer as is searched for ids and names.
@@ -25,7 +27,7 @@ type answerCopy struct {
 
 // copyAnswer puts an answerCopy in the place of a JSON body. It returns nil for any other.
 func copyAnswer(resp *http.Response) *answerCopy {
-	if resp.Body == http.NoBody || !strings.Contains(resp.Header.Get("Content-Type"), "json") {
+	if resp.Body == http.NoBody || !request.IsJSON(resp.Header) {
 		return nil
 	}
 	c := &answerCopy{ReadCloser: resp.Body, gzipped: strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip")}
@@ -41,9 +43,6 @@ func (c *answerCopy) Read(p []byte) (int, error) {
 
 // resources returns what the answer describes: one resource, bare or in an envelope, or a list in an envelope.
 func (c *answerCopy) resources() []Resource {
-	if c == nil {
-		return nil
-	}
 	document := c.document()
 	if bare := resourcesIn(document); bare != nil {
 		return bare
@@ -58,6 +57,9 @@ func (c *answerCopy) resources() []Resource {
 }
 
 func (c *answerCopy) document() []byte {
+	if c == nil {
+		return nil
+	}
 	if !c.gzipped {
 		return c.data
 	}

@@ -49,13 +49,10 @@ type changes struct {
 
 // mayDescribe reports whether a successful answer is worth reading.
 func mayDescribe(method string, t apipath.Target) bool {
-	if t.IsPrivate {
-		return false
-	}
 	return method == http.MethodPost && t.IsCollection || method == http.MethodGet && t.ID != ""
 }
 
-// add takes note of a request that succeeded. described is what its answer held.
+// add takes note of a request that succeeded. described is what its answer contained.
 func (c *changes) add(key routeKey, t apipath.Target, status int, described []Resource) {
 	for _, resource := range described {
 		if resource.ID != "" && resource.Name != "" && len(c.names) < maxResources {

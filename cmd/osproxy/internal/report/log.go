@@ -63,6 +63,8 @@ func (s sentences) Handle(_ context.Context, record slog.Record) error {
 	for _, attr := range slices.AppendSeq(slices.Clone(s.attrs), record.Attrs) {
 		switch value := attr.Value.Resolve().String(); {
 		case value == "" || attr.Key == "address": // every client of a run is on this machine
+		case attr.Key == "outcome" && sentence == "login answered locally" && !strings.HasPrefix(value, "would be"):
+			return nil // tellOfHold gives the remedy, and the closing line the count
 		case attr.Key == "error" || attr.Key == "cause":
 			sentence += ": " + value
 		default:

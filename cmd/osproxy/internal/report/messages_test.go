@@ -26,9 +26,9 @@ func TestTheClosingLineTellsOfEachTrouble(t *testing.T) {
 		exchange
 		want string
 	}{
-		{exchange{status: 404}, "none held, none failed"},
-		{exchange{status: 401, edit: func(f *proxy.Finished) { f.Discovery = true }}, "none held, none failed"},
-		{exchange{status: 401, edit: login, header: http.Header{"Openstack-Auth-Receipt": {"r"}}}, "none held, none failed"},
+		{exchange{status: 404}, "none waited, none failed"},
+		{exchange{status: 401, edit: func(f *proxy.Finished) { f.Discovery = true }}, "none waited, none failed"},
+		{exchange{status: 401, edit: login, header: http.Header{"Openstack-Auth-Receipt": {"r"}}}, "none waited, none failed"},
 		{exchange{status: 401, edit: login}, "1 login refused by Keystone"},
 		{exchange{status: 401, edit: own(apierror.ReasonLockout)}, "1 login kept from Keystone"},
 		{exchange{status: 429, edit: own(apierror.ReasonRate)}, "1 refused by the proxy"},
@@ -45,15 +45,16 @@ func TestTheClosingLineTellsOfEachTrouble(t *testing.T) {
 	}
 }
 
-func TestHoldsAreToldOfNowAndThen(t *testing.T) {
+func TestWaitsAreToldOfNowAndThen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "")
-		go r.tellOfHolds(t.Context())
-		hold := func(reason, rule string, duration time.Duration) {
+		go r.tellOfWaits(t.Context())
+		wait := func(reason, rule string, duration time.Duration) {
 			trace := new(request.Trace)
 			trace.Rule.Store(&rule)
 			r.Started(trace)
-			time.AfterFunc(duration, trace.Hold(reason))
+			trace.BeginWait(reason)
+			time.AfterFunc(duration, trace.EndWait)
 		}
 		expect := func(after time.Duration, want string) {
 			t.Helper()
@@ -64,26 +65,26 @@ func TestHoldsAreToldOfNowAndThen(t *testing.T) {
 			}
 		}
 
-		hold(apierror.ReasonRate, "default", 2200*time.Millisecond)
+		wait(apierror.ReasonRate, "default", 2200*time.Millisecond)
 		expect(10*time.Second, "")
 
-		hold(apierror.ReasonRate, "default", 10*time.Second)
-		hold(apierror.ReasonRate, "default", 10*time.Second)
-		hold(apierror.ReasonUpstream, "", 10*time.Second)
-		hold(apierror.ReasonRate, "ports", 30*time.Second)
-		expect(3*time.Second, "osproxy: holding 1 request because the cloud asked to slow down; "+
-			`2 requests to keep to the rate limit (--rate); 1 request to keep to the rate of the rule "ports"`+"\n")
+		wait(apierror.ReasonRate, "default", 10*time.Second)
+		wait(apierror.ReasonRate, "default", 10*time.Second)
+		wait(apierror.ReasonUpstream, "", 10*time.Second)
+		wait(apierror.ReasonRate, "ports", 30*time.Second)
+		expect(3*time.Second, "osproxy: waiting: 1 request for the cloud's own rate limit; "+
+			`2 requests for the rate limit (--rate); 1 request for the rate of the rule "ports"`+"\n")
 		expect(19*time.Second, "")
-		expect(time.Second, `osproxy: holding 1 request to keep to the rate of the rule "ports"`+"\n")
+		expect(time.Second, `osproxy: waiting: 1 request for the rate of the rule "ports"`+"\n")
 		expect(time.Minute, "")
 	})
 }
 
-func TestOnlyATerminalIsToldOfHolds(t *testing.T) {
+func TestOnlyATerminalIsToldOfWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "")
-		r.play(exchange{held: time.Minute})
-		if got := r.finish(); got != "osproxy: 1 request: 1 held (1m0s in all)\n" {
+		r.play(exchange{wait: time.Minute})
+		if got := r.finish(); !strings.HasPrefix(got, "osproxy: 1 request: 1 waited up to 1m0s ") || strings.Count(got, "\n") != 1 {
 			t.Errorf("got %q", got)
 		}
 	})
@@ -93,9 +94,10 @@ func TestLogRecordsBecomeSentences(t *testing.T) {
 	var out strings.Builder
 	log := slog.New(NewLogHandler(&out, slog.LevelWarn))
 	log.Info("hidden")
-	log.Warn("audit: login answered locally", "account", "ann\x1b[2J\n", "address", "127.0.0.1", "user_agent", "curl", "detail", "")
+	log.Warn("audit: login answered locally", "account", "ann\x1b[2J\n", "address", "127.0.0.1", "user_agent", "curl", "detail", "", "outcome", "would be held")
+	log.Warn("audit: login answered locally", "account", "ann", "outcome", "held")
 	log.With("cloud", "east").Error("the store is down", "error", errors.New("disk full"))
-	const want = `osproxy: warning: login answered locally (account ann\x1b[2J\n, user agent curl)` + "\n" +
+	const want = `osproxy: warning: login answered locally (account ann\x1b[2J\n, user agent curl, outcome would be held)` + "\n" +
 		"osproxy: error: the store is down: disk full (cloud east)\n"
 	if out.String() != want {
 		t.Errorf("got %q", &out)

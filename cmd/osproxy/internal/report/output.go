@@ -23,12 +23,12 @@ const asTable = "table"
 
 // AddFlag defines --report, whose value is for Options.Report.
 func AddFlag(flags *pflag.FlagSet) *string {
-	value := flags.String("report", "", "end with a table of the requests, or write a report to `FILE`.html or FILE.json")
+	value := flags.String("report", "", "end with a table of the requests, or write a report to `FILE`.html, FILE.md or FILE.json, or add it to $GITHUB_STEP_SUMMARY")
 	flags.Lookup("report").NoOptDefVal = asTable
 	return value
 }
 
-var fileFormats = map[string]func(io.Writer, *Report) error{".html": writePage, ".htm": writePage, ".json": writeIndentedJSON}
+var fileFormats = map[string]func(io.Writer, *Report) error{".html": writePage, ".htm": writePage, ".md": writeMarkdown, ".json": writeIndentedJSON}
 
 func formatOf(path string) func(io.Writer, *Report) error {
 	return fileFormats[strings.ToLower(filepath.Ext(path))]
@@ -40,14 +40,16 @@ type output func(*Report) error
 // outputFor finds what would keep the report from being delivered, while the run can still be called off.
 func outputFor(o Options, log *slog.Logger) (output, error) {
 	switch {
-	case o.Report == asTable && formatOf(o.Command[0]) != nil:
+	case o.Report == asTable && (formatOf(o.Command[0]) != nil || isStepSummary(o.Command[0])):
 		return nil, fmt.Errorf("a report's file needs an equals sign: --report=%s", o.Command[0])
 	case o.Report == asTable && o.JSON:
 		return func(report *Report) error { return writeJSON(o.Stderr, report) }, nil
 	case o.Report == asTable:
-		return func(report *Report) error { return writeTable(o.Stderr, report) }, nil
+		return func(report *Report) error { return writeText(o.Stderr, report) }, nil
+	case isStepSummary(o.Report):
+		return func(report *Report) error { return appendTo(o.Report, "\n"+markdown(report)) }, appendTo(o.Report, "")
 	case formatOf(o.Report) == nil:
-		return nil, fmt.Errorf("--report: %q must end in .html or .json", o.Report)
+		return nil, fmt.Errorf("--report: %q must end in .html, .md or .json", o.Report)
 	}
 	path, err := writable(o.Report)
 	if err != nil {
@@ -64,6 +66,21 @@ func outputFor(o Options, log *slog.Logger) (output, error) {
 		log.Info("the report is in " + o.Report)
 		return nil
 	}, nil
+}
+
+// isStepSummary is true of GitHub's file, which has no extension, and may have the step's other output already.
+func isStepSummary(name string) bool { return name != "" && name == os.Getenv("GITHUB_STEP_SUMMARY") }
+
+func appendTo(name, text string) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err == nil {
+		_, err = file.WriteString(text)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return cannotWrite(name, err)
+	}
+	return nil
 }
 
 // writable returns the file that name leads to, and leaves an earlier report there as it is.

@@ -34,8 +34,9 @@ type call struct {
 	Request
 	target    apipath.Target
 	cloudTime time.Duration
-	// described is what the answer held.
+	// described is what the answer contained.
 	described []Resource
+	reason    string
 }
 
 func (r *recorder) add(c call) {
@@ -62,7 +63,8 @@ func (r *recorder) routeOf(key routeKey) *Route {
 
 func (r *Route) add(c call) {
 	r.Requests++
-	r.HeldTime += c.HeldTime
+	r.WaitTime += c.WaitTime
+	r.inCloud += seconds(c.cloudTime)
 	if c.Merged {
 		r.Merged++
 	} else { // the time of a merged call counts once
@@ -70,9 +72,14 @@ func (r *Route) add(c call) {
 	}
 	if c.Error {
 		r.Errors++
-		if at, found := slices.BinarySearch(r.ErrorStatuses, c.Status); !found {
+		at, found := slices.BinarySearch(r.ErrorStatuses, c.Status)
+		if !found {
 			r.ErrorStatuses = slices.Insert(r.ErrorStatuses, at, c.Status)
+			r.ErrorReasons = slices.Insert(r.ErrorReasons, at, ErrorReason{Status: c.Status})
 		}
+		entry := &r.ErrorReasons[at]
+		entry.Count++
+		entry.Reason = cmp.Or(entry.Reason, c.reason)
 	}
 }
 
@@ -87,7 +94,7 @@ func (r *recorder) fill(report *Report) {
 		report.Routes = append(report.Routes, *route)
 	}
 	slices.SortFunc(report.Routes, func(a, b Route) int {
-		return cmp.Or(cmp.Compare(b.Time(), a.Time()), comparePlaces(a.Place, b.Place), cmp.Compare(a.Route, b.Route), cmp.Compare(a.Method, b.Method))
+		return cmp.Or(cmp.Compare(b.time(), a.time()), comparePlaces(a.Place, b.Place), cmp.Compare(a.Route, b.Route), cmp.Compare(a.Method, b.Method))
 	})
 	report.Created, report.Deleted = r.changes.list(false), r.changes.list(true)
 	r.keepSlowest()

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/osproxy/osproxy/proxy"
 )
 
 // format is raised when a field of the JSON report goes, or changes its meaning.
@@ -16,7 +18,7 @@ const other = "(other)"
 // Report is a whole run. docs/reports.md describes it as JSON.
 type Report struct {
 	Format int `json:"format"`
-	// Program is the command without its arguments, which may hold secrets.
+	// Program is the command without its arguments, which may contain secrets.
 	Program  string    `json:"program"`
 	Started  time.Time `json:"started"`
 	Duration Seconds   `json:"seconds"`
@@ -40,10 +42,24 @@ func (r *Report) closingLine() string {
 	return r.Totals.String() + ". " + strings.Join(r.Advice, " ")
 }
 
+// summary is the closing line as a paragraph.
+func (r *Report) summary() string {
+	line := r.closingLine()
+	return strings.ToUpper(line[:1]) + strings.TrimSuffix(line[1:], ".") + "."
+}
+
 // Place is a service of one cloud.
 type Place struct {
 	Service string `json:"service"`
 	Host    string `json:"host"`
+}
+
+func placeOf(f proxy.Finished) Place {
+	place := Place{Service: label(f.Service())}
+	if f.Route.Site != nil {
+		place.Host = label(f.Route.Site.Authority)
+	}
+	return place
 }
 
 func comparePlaces(p, q Place) int {
@@ -57,15 +73,27 @@ type Route struct {
 	Route     string  `json:"route"`
 	Requests  int     `json:"requests"`
 	CloudTime Seconds `json:"cloud_seconds"`
-	HeldTime  Seconds `json:"held_seconds"`
+	WaitTime  Seconds `json:"held_seconds"`
 	Merged    int     `json:"merged"`
 	Errors    int     `json:"errors"`
 	// ErrorStatuses are the statuses of the errors, each once.
 	ErrorStatuses []int `json:"error_statuses"`
+	// ErrorReasons has an entry for each of those.
+	ErrorReasons []ErrorReason `json:"error_reasons"`
+
+	// inCloud counts a call for each request that it answered, and CloudTime only once.
+	inCloud Seconds
 }
 
-// Time is what makes a route worse than another.
-func (r Route) Time() Seconds { return r.CloudTime + r.HeldTime }
+// ErrorReason counts the errors of one status. Reason is the first that was given and may be shown.
+type ErrorReason struct {
+	Status int    `json:"status"`
+	Count  int    `json:"count"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// time is what makes a route worse than another.
+func (r Route) time() Seconds { return r.inCloud + r.WaitTime }
 
 // Request is one entry of the timeline.
 type Request struct {
@@ -76,7 +104,7 @@ type Request struct {
 	// Start counts from the start of the run.
 	Start    Seconds `json:"start_seconds"`
 	Duration Seconds `json:"seconds"`
-	HeldTime Seconds `json:"held_seconds"`
+	WaitTime Seconds `json:"held_seconds"`
 	Rule     string  `json:"rule,omitempty"`
 	Retries  int     `json:"retries,omitzero"`
 	Merged   bool    `json:"merged,omitzero"`

@@ -26,9 +26,9 @@ func merged(f *proxy.Finished) { f.Trace.Merged.Store(true) }
 
 var apply = []exchange{
 	{method: "POST", path: "/v2.0/ports", status: 201, body: `{"port": {"id": "p1", "name": "web"}}`, inCloud: 2 * time.Second},
-	{path: "/v2.0/ports/p1", held: 3 * time.Second, inCloud: time.Second},
-	{path: "/v2.0/ports/p2", held: 2 * time.Second, inCloud: time.Second, edit: merged},
-	{method: "DELETE", path: "/v2.0/subnets/s1", status: 409, inCloud: 250 * time.Millisecond},
+	{path: "/v2.0/ports/p1", wait: 3 * time.Second, inCloud: time.Second},
+	{path: "/v2.0/ports/p2", wait: 2 * time.Second, inCloud: time.Second, edit: merged},
+	{method: "DELETE", path: "/v2.0/subnets/s1", status: 409, body: `{"NeutronError": {"message": "Subnet s1 is in use."}}`, inCloud: 250 * time.Millisecond},
 	{method: "DELETE", path: "/v2.0/subnets/s1", status: 204, inCloud: 250 * time.Millisecond},
 	{path: "/v2.0/subnets/s1", status: 404},
 }
@@ -40,20 +40,27 @@ func TestTheTableIsWorstFirst(t *testing.T) {
 		r.play(apply...)
 		time.Sleep(time.Second)
 		const want = `
-SERVICE  METHOD  ROUTE               REQUESTS  CLOUD  HELD  MERGED  ERRORS
-network  GET     /v2.0/ports/{id}    2         1s     5s    1       -
-network  POST    /v2.0/ports         1         2s     -     -       -
-network  DELETE  /v2.0/subnets/{id}  2         500ms  -     -       1 (409)
-network  GET     /v2.0/subnets/{id}  1         -      -     -       -
+Routes, worst first:
+SERVICE  METHOD  ROUTE               REQUESTS  AVG WAIT  AVG CLOUD  TIME  MERGED  ERRORS
+network  GET     /v2.0/ports/{id}    2         2.5s      1s         74%   1       -
+network  POST    /v2.0/ports         1         -         2s         21%   -       -
+network  DELETE  /v2.0/subnets/{id}  2         -         250ms      5%    -       1
+network  GET     /v2.0/subnets/{id}  1         -         -          0%    -       -
 
-CREATED  KIND   COUNT  NAMES
+Errors:
+SERVICE  METHOD  ROUTE               STATUS  COUNT  REASON
+network  DELETE  /v2.0/subnets/{id}  409     1      Subnet s1 is in use.
+
+Created:
+SERVICE  KIND   COUNT  NAMES
 network  ports  1      web
 
-DELETED  KIND     COUNT  NAMES
+Deleted:
+SERVICE  KIND     COUNT  NAMES
 network  subnets  1      s1
 
 The run took 11.5s. For 2s of that, no request was open.
-osproxy: 6 requests: 2 held (5s in all), 1 call saved by merging, 1 failed
+osproxy: 6 requests: 2 waited up to 3s for the rate limit (--rate), 1 call saved by merging, 1 failed. That limit set the pace: raise --rate if the cloud can take more.
 `
 		if got := r.finish(); got != want {
 			t.Errorf("got:%s", got)
@@ -68,10 +75,10 @@ func TestTheJSONReportKeepsItsFormat(t *testing.T) {
 		place := `"service":"network","host":"cloud.example",`
 		wantTexts(t, strings.Join(strings.Fields(r.finish()), ""),
 			`{"format":1,"program":"tofu","started":"`, `"seconds":5.000000,"idle_seconds":0.000000,`,
-			`"totals":{"requests":2,"held":1,"held_seconds":2.000000,"merged":1,"retries":0,"failed":0,"refused":0,"logins_refused":0,"logins_kept":0}`,
-			place+`"method":"POST","route":"/v2.0/ports","requests":1,"cloud_seconds":2.000000,"held_seconds":0.000000,"merged":0,"errors":0,"error_statuses":[]}`,
+			`"totals":{"requests":2,"held":1,"held_seconds":2.000000,"longest_held_seconds":2.000000,"merged":1,"retries":0,"failed":0,"refused":0,"logins_refused":0,"logins_kept":0}`,
+			place+`"method":"POST","route":"/v2.0/ports","requests":1,"cloud_seconds":2.000000,"held_seconds":0.000000,"merged":0,"errors":0,"error_statuses":[],"error_reasons":[]}`,
 			`"created":[{`+place+`"kind":"ports","count":1,"resources":[{"id":"p1","name":"web"}]}],"deleted":[]`,
-			place+`"method":"GET","route":"/v2.0/ports/{id}","status":200,"start_seconds":2.000000,"seconds":3.000000,"held_seconds":2.000000,"rule":"(rate)","merged":true}`)
+			place+`"method":"GET","route":"/v2.0/ports/{id}","status":200,"start_seconds":2.000000,"seconds":3.000000,"held_seconds":2.000000,"rule":"default","merged":true}`)
 	})
 }
 
@@ -80,7 +87,7 @@ func TestThePagePlacesEachRequest(t *testing.T) {
 		r := newRig(t, "run.html")
 		go r.play(exchange{path: "/v2.0/ports", inCloud: 4 * time.Second, status: 500})
 		time.Sleep(time.Second)
-		r.play(exchange{path: "/v2.0/ports/1", held: 3 * time.Second, inCloud: time.Second, edit: merged})
+		r.play(exchange{path: "/v2.0/ports/1", wait: 3 * time.Second, inCloud: time.Second, edit: merged})
 		r.play(exchange{path: "/v2.0/ports/2", inCloud: 5 * time.Second})
 		page := r.finish()
 		wantTexts(t, page, `style="--lanes:2"`,
@@ -151,9 +158,9 @@ func TestWhatWasCreatedAndDeleted(t *testing.T) {
 	}...)
 	report := r.finishJSON()
 	var got []string
-	for _, section := range report.sections() {
-		for _, change := range section.Changes {
-			got = append(got, fmt.Sprint(section.Title, " ", change.Count, " ", change.Kind, " ", change.Resources))
+	for i, changes := range [][]Change{report.Created, report.Deleted} {
+		for _, change := range changes {
+			got = append(got, fmt.Sprint([]string{"Created", "Deleted"}[i], " ", change.Count, " ", change.Kind, " ", change.Resources))
 		}
 	}
 	want := []string{
@@ -165,9 +172,9 @@ func TestWhatWasCreatedAndDeleted(t *testing.T) {
 	}
 }
 
-var everyForm = []string{asTable, "run.html", "run.json"}
+var everyForm = []string{asTable, "run.html", "run.md", "run.json"}
 
-func TestNoReportHoldsASecret(t *testing.T) {
+func TestNoReportHasASecret(t *testing.T) {
 	for _, form := range everyForm {
 		r := newRig(t, form)
 		r.play([]exchange{
@@ -247,7 +254,7 @@ func TestAReportThatCannotBeWrittenFailsAtTheStart(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(dir, "folder.html"), 0o700))
 	for _, c := range []struct{ report, program, want string }{
-		{"run.txt", "tofu", `"run.txt" must end in .html or .json`},
+		{"run.txt", "tofu", `"run.txt" must end in .html, .md or .json`},
 		{filepath.Join(dir, "missing", "run.html"), "tofu", "cannot write"},
 		{filepath.Join(dir, "folder.html"), "tofu", "not a regular file"},
 		{asTable, "run.html", "--report=run.html"},

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,8 +80,8 @@ type exchange struct {
 	service, host, method, path string
 	status                      int
 	header                      http.Header
-	body                        string
-	held, inCloud               time.Duration
+	body, waitFor               string
+	wait, inCloud               time.Duration
 	edit                        func(*proxy.Finished)
 }
 
@@ -96,10 +97,10 @@ func (r *rig) play(exchanges ...exchange) {
 			Path: e.path, Route: routeTo(cmp.Or(e.service, "network"), cmp.Or(e.host, "cloud.example"), e.path),
 		}
 		r.Started(d.Trace)
-		if e.held > 0 {
-			end := d.Trace.Hold("rate")
-			time.Sleep(e.held)
-			end()
+		if e.wait > 0 {
+			d.Trace.BeginWait(cmp.Or(e.waitFor, "rate"))
+			time.Sleep(e.wait)
+			d.Trace.EndWait()
 		}
 		sent := time.Now()
 		time.Sleep(e.inCloud)
@@ -111,7 +112,10 @@ func (r *rig) play(exchanges ...exchange) {
 		if relayed, _ := io.ReadAll(resp.Body); string(relayed) != e.body {
 			r.Errorf("the client got %.100q", relayed)
 		}
-		f := proxy.Finished{Description: d, Status: resp.StatusCode, Header: resp.Header}
+		f := proxy.Finished{Description: d, Request: &http.Request{URL: new(url.URL)}, Status: resp.StatusCode, Header: resp.Header}
+		if e.wait > 0 {
+			d.Trace.Rule.Store(new(config.DefaultRule))
+		}
 		if e.edit != nil {
 			e.edit(&f)
 		}

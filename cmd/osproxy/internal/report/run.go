@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy"
@@ -34,7 +36,7 @@ type Options struct {
 	Limits config.Limits
 }
 
-// Run is the proxy.Observer of all the clouds of one run.
+// Run is the proxy.Recorder of all the clouds of one run.
 type Run struct {
 	options Options
 	log     *slog.Logger
@@ -50,7 +52,8 @@ type Run struct {
 	idleSince time.Time // while nothing is open
 	totals    Totals
 	recorder  *recorder
-	tunnelled []string
+	adviser   adviser
+	holds     map[hold]bool
 }
 
 // relay is an answer on its way to the client.
@@ -63,7 +66,10 @@ type relay struct {
 // Start begins a run, which Finish or Close ends. It fails if the report could not be delivered.
 func Start(o Options) (*Run, error) {
 	now := time.Now()
-	r := &Run{options: o, log: newLogger(o), started: now, idleSince: now, open: map[*request.Trace]relay{}, recorder: newRecorder()}
+	r := &Run{
+		options: o, log: newLogger(o), started: now, idleSince: now, open: map[*request.Trace]relay{}, holds: map[hold]bool{},
+		totals: Totals{waits: waits{}}, recorder: newRecorder(), adviser: adviser{limits: o.Limits, bursts: map[Place]*burst{}},
+	}
 	if o.Report != "" {
 		var err error
 		r.output, err = outputFor(o, r.log)
@@ -74,12 +80,12 @@ func Start(o Options) (*Run, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	r.stopProgress = stop
 	if file, ok := o.Stderr.(*os.File); ok && !o.Quiet && !o.JSON && term.IsTerminal(int(file.Fd())) {
-		r.progress.Go(func() { r.tellOfHolds(ctx) })
+		r.progress.Go(func() { r.tellOfWaits(ctx) })
 	}
 	return r, nil
 }
 
-// Started implements proxy.Observer.
+// Started implements proxy.Recorder.
 func (r *Run) Started(trace *request.Trace) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -87,15 +93,17 @@ func (r *Run) Started(trace *request.Trace) {
 		r.idle += time.Since(r.idleSince)
 	}
 	r.open[trace] = relay{}
+	r.adviser.mostOpen = max(r.adviser.mostOpen, len(r.open))
 }
 
-// Answered implements proxy.Observer.
+// Answered implements proxy.Recorder.
 func (r *Run) Answered(d *request.Description, resp *http.Response) {
 	if r.output == nil {
 		return
 	}
 	relay := relay{began: time.Now(), header: resp.Header}
-	if resp.StatusCode/100 == 2 && mayDescribe(d.Method, targetOf(d.Route, resp.Header)) {
+	target := targetOf(d.Route, resp.Header)
+	if !target.IsPrivate && (resp.StatusCode >= http.StatusBadRequest || resp.StatusCode/100 == 2 && mayDescribe(d.Method, target)) {
 		relay.answer = copyAnswer(resp)
 	}
 	r.mu.Lock()
@@ -103,13 +111,15 @@ func (r *Run) Answered(d *request.Description, resp *http.Response) {
 	r.open[d.Trace] = relay
 }
 
-// Finished implements proxy.Observer.
+// Finished implements proxy.Recorder.
 func (r *Run) Finished(f proxy.Finished) {
+	r.tellOfHold(f)
 	r.mu.Lock()
 	relay := r.open[f.Trace]
 	delete(r.open, f.Trace)
 	r.idleSince = time.Now()
 	r.totals.add(f)
+	r.adviser.add(f)
 	r.mu.Unlock()
 	if r.output == nil {
 		return
@@ -121,26 +131,28 @@ func (r *Run) Finished(f proxy.Finished) {
 }
 
 func (r *Run) callOf(f proxy.Finished, relay relay) call {
-	c := call{target: targetOf(f.Route, relay.header), cloudTime: f.Trace.InCloud.Total(), described: relay.answer.resources()}
+	c := call{target: targetOf(f.Route, relay.header), cloudTime: f.Trace.InCloud.Total()}
+	if !isError(f) {
+		c.described = relay.answer.resources()
+	} else if !c.target.IsPrivate && f.Call.Kind == keystone.NotGuarded {
+		c.reason = reasonOf(f, relay.answer.document())
+	}
 	if !relay.began.IsZero() {
 		c.cloudTime += time.Since(relay.began) // a download's time is mostly its body's
 	}
 	c.Request = Request{
-		Place:     Place{Service: label(f.Service())},
+		Place:     placeOf(f),
 		Method:    metrics.KnownMethod(f.Method),
 		Route:     c.target.Route,
 		Status:    f.Status,
 		Start:     seconds(f.Arrived.Sub(r.started)),
 		Duration:  seconds(time.Since(f.Arrived)),
-		HeldTime:  seconds(f.Trace.Held.Total()),
+		WaitTime:  seconds(f.Trace.Waited()),
 		Rule:      f.Rule(),
 		Retries:   int(f.Trace.Retries.Load()),
 		Merged:    f.Trace.Merged.Load(),
 		Error:     isError(f),
 		RequestID: label(f.RequestID()),
-	}
-	if f.Route.Site != nil {
-		c.Host = label(f.Route.Site.Authority)
 	}
 	return c
 }
@@ -161,8 +173,9 @@ func (r *Run) report() *Report {
 	}
 	report := &Report{
 		Format: format, Program: label(filepath.Base(r.options.Command[0])), Started: r.started.Truncate(time.Second),
-		Duration: seconds(time.Since(r.started)), Idle: seconds(idle), Totals: r.totals, Advice: r.advice(),
+		Duration: seconds(time.Since(r.started)), Idle: seconds(idle), Totals: r.totals, Advice: r.adviser.advice(r.totals, time.Since(r.started)-idle),
 	}
+	report.Totals.waits = maps.Clone(r.totals.waits) // a request may still end
 	r.recorder.fill(report)
 	return report
 }
@@ -171,7 +184,7 @@ func (r *Run) report() *Report {
 func (r *Run) SetTunnelled(origins []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.tunnelled = origins
+	r.adviser.tunnelled = origins
 }
 
 // Finish gives the report, if one was asked for, and the closing line.

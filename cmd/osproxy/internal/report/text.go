@@ -10,9 +10,11 @@ import (
 const maxLabel = 100
 
 // label makes text from a client or a cloud fit to keep and to show. The result shares no memory with a longer text.
-func label(text string) string {
-	if len(text) > maxLabel {
-		text = strings.ToValidUTF8(text[:maxLabel], "") + "..."
+func label(text string) string { return cut(text, maxLabel) }
+
+func cut(text string, length int) string {
+	if len(text) > length {
+		text = strings.ToValidUTF8(text[:length], "") + "..."
 	}
 	return strings.Clone(redact.Printable(text))
 }

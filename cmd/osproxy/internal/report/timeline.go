@@ -24,7 +24,7 @@ func timelineSection(report *Report) g.Node {
 	}
 	return h.Section(
 		heading("Timeline",
-			key("held", "held by the proxy"), key("cloud", "in the cloud"), key("merged", "merged"), key("error", "error"),
+			key("wait", "waiting"), key("cloud", "in the cloud"), key("merged", "merged"), key("error", "error"),
 			h.Span(h.Class("zoom faint"), g.Text("Zoom "), g.Map([]int{1, 4, 20}, zoom)),
 		),
 		h.Div(h.Class("scroll frame"), h.Div(h.Class("timeline"),
@@ -75,18 +75,18 @@ func bar(r Request, lane int, run Seconds) g.Node {
 	case r.Merged:
 		class = "merged"
 	}
-	held, left, width := percent(r.HeldTime, r.Duration), percent(r.Start, run), percent(r.Duration, run)
-	return h.I(h.Class(class), style("--lane:%d;--wait:%v%%;left:%v%%;width:%v%%", lane, held, left, width), h.Title(tooltip(r)))
+	wait, left, width := percent(r.WaitTime, r.Duration), percent(r.Start, run), percent(r.Duration, run)
+	return h.I(h.Class(class), style("--lane:%d;--wait:%v%%;left:%v%%;width:%v%%", lane, wait, left, width), h.Title(tooltip(r)))
 }
 
 // tooltip tells all that is known of a request.
 func tooltip(r Request) string {
 	lines := []string{fmt.Sprintf("%s %s: %d", r.Method, r.Route, r.Status), fmt.Sprintf("took %s, from %s", r.Duration, r.Start)}
 	switch {
-	case r.HeldTime > 0 && r.Rule != "":
-		lines = append(lines, fmt.Sprintf("held for %s by the rule %q", r.HeldTime, r.Rule))
-	case r.HeldTime > 0:
-		lines = append(lines, fmt.Sprintf("held for %s", r.HeldTime))
+	case r.WaitTime > 0 && r.Rule != "":
+		lines = append(lines, fmt.Sprintf("waited %s, for the rule %q", r.WaitTime, r.Rule))
+	case r.WaitTime > 0:
+		lines = append(lines, fmt.Sprintf("waited %s", r.WaitTime))
 	}
 	if r.Retries > 0 {
 		lines = append(lines, "sent again "+count(r.Retries, "time"))

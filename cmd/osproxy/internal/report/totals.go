@@ -13,9 +13,10 @@ import (
 // Totals counts the requests of a run.
 type Totals struct {
 	Requests int `json:"requests"`
-	// Held requests waited in the proxy, for HeldTime in all.
-	Held     int     `json:"held"`
-	HeldTime Seconds `json:"held_seconds"`
+	// Waited counts those that waited in the proxy, for WaitTime in all.
+	Waited      int     `json:"held"`
+	WaitTime    Seconds `json:"held_seconds"`
+	LongestWait Seconds `json:"longest_held_seconds"`
 	// Merged requests were answered by another request's call.
 	Merged int `json:"merged"`
 	// Retries counts the throttled and failed answers that the client never saw.
@@ -28,14 +29,18 @@ type Totals struct {
 	LoginsRefused int `json:"logins_refused"`
 	// LoginsKept were not sent to Keystone, to keep an account from locking.
 	LoginsKept int `json:"logins_kept"`
+
+	waits waits
 }
 
 func (t *Totals) add(f proxy.Finished) {
 	t.Requests++
 	t.Retries += int(f.Trace.Retries.Load())
-	if held := f.Trace.Held.Total(); held > 0 {
-		t.Held++
-		t.HeldTime += seconds(held)
+	if waited := f.Trace.Waited(); waited > 0 {
+		t.Waited++
+		t.WaitTime += seconds(waited)
+		t.LongestWait = max(t.LongestWait, seconds(waited))
+		t.waits[causeOf(f.Trace)] += waited
 	}
 	if f.Trace.Merged.Load() {
 		t.Merged++
@@ -54,7 +59,7 @@ func (t *Totals) add(f proxy.Finished) {
 	}
 }
 
-// String is the closing line. It leaves out what did not happen.
+// String begins the closing line. It leaves out what did not happen.
 func (t Totals) String() string {
 	if t.Requests == 0 {
 		return "the command sent no request to a cloud"
@@ -64,7 +69,7 @@ func (t Totals) String() string {
 		count int
 		text  string
 	}{
-		{t.Held, fmt.Sprintf("%d held (%s in all)", t.Held, t.HeldTime)},
+		{t.Waited, fmt.Sprintf("%d waited up to %s %s", t.Waited, t.LongestWait, t.waits)},
 		{t.Merged, count(t.Merged, "call") + " saved by merging"},
 		{t.Retries, count(t.Retries, "call") + " retried"},
 		{t.Failed, fmt.Sprintf("%d failed", t.Failed)},
@@ -77,7 +82,7 @@ func (t Totals) String() string {
 		}
 	}
 	if parts == nil {
-		parts = []string{"none held", "none failed"}
+		parts = []string{"none waited", "none failed"}
 	}
 	return count(t.Requests, "request") + ": " + strings.Join(parts, ", ")
 }
