@@ -46,7 +46,7 @@ func figures(report *Report) g.Node {
 		figure("Run time", report.Duration.String(), report.Idle.String()+" with no request open", false),
 		figure("Requests", strconv.Itoa(totals.Requests), "from the command", false),
 		figure("Waited", strconv.Itoa(totals.Waited), totals.LongestWait.String()+" at most", false),
-		figure("Merged", strconv.Itoa(totals.Merged), "each saved a call", false),
+		figure("Merged", strconv.Itoa(totals.Merged), fmt.Sprintf("%.0f%% needed no call", percent(totals.Merged, totals.Requests)), false),
 		figure("Errors", strconv.Itoa(totals.Errors()), fmt.Sprint(totals.Retries, " hidden by a retry"), totals.Errors() > 0),
 	)
 }

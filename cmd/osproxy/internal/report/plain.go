@@ -53,7 +53,7 @@ func writeText(w io.Writer, report *Report) error {
 }
 
 // markup is what could begin a link, a tag, a mention or emphasis in a sentence.
-var markup = regexp.MustCompile("[\\\\`*_~$&<>\\[\\]#@:|]")
+var markup = regexp.MustCompile("[\\\\`*_~$&<>\\[\\]#@|]|:/")
 
 // asCode keeps any text from being read as Markdown, also in a table. Escapes would not stop a bare link.
 func asCode(text string) string {

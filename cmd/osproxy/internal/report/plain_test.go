@@ -14,7 +14,7 @@ func TestMarkdownHasOthersTextOnlyAsCode(t *testing.T) {
 		r := newRig(t, "run.md", fivePerSecond)
 		r.play(exchange{method: "POST", path: "/v2.0/ports", status: 201, body: "{\"id\": \"1\", \"name\": \"`|<u>@all\\n# [a](b)\"}"})
 		r.SetTunnelled([]string{"https://<u>*a*"})
-		wantTexts(t, r.finish(), "### `osproxy exec -- tofu`\n\n1 request\\: none waited", `https\://\<u\>\*a\*,`,
+		wantTexts(t, r.finish(), "### `osproxy exec -- tofu`\n\n1 request: none waited", `https\://\<u\>\*a\*,`,
 			"\n\n#### Created\n\n| Service | Kind | Count | Names |\n| --- | --- | --: | --- |\n| `network` | `ports` | 1 | `\\x60\\x7c<u>@all\\n# [a](b)` |\n")
 	})
 }

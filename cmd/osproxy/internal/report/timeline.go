@@ -11,7 +11,7 @@ import (
 )
 
 // maxLanes bounds the height of a service's band. More requests at once than this overlap.
-const maxLanes = 24
+const maxLanes = 120
 
 func timelineSection(report *Report) g.Node {
 	key := func(class, meaning string) g.Node { return h.Span(h.Class("key "+class), g.Text(meaning)) }
@@ -117,9 +117,9 @@ func ticks(run Seconds) (marks g.Group) {
 }
 
 // percent is exact enough for the closest zoom.
-func percent(part, whole Seconds) float64 {
+func percent[T int | Seconds](part, whole T) float64 {
 	if whole <= 0 {
 		return 0
 	}
-	return math.Round(float64(min(part/whole, 1))*1e6) / 1e4
+	return math.Round(min(float64(part)/float64(whole), 1)*1e6) / 1e4
 }
