@@ -6,12 +6,11 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/klauspost/compress/gzip"
 
+	"github.com/osproxy/osproxy/internal/buffer"
 	"github.com/osproxy/osproxy/proxy/request"
 )
 
@@ -30,7 +29,7 @@ func copyAnswer(resp *http.Response) *answerCopy {
 	if resp.Body == http.NoBody || !request.IsJSON(resp.Header) {
 		return nil
 	}
-	c := &answerCopy{ReadCloser: resp.Body, gzipped: strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip")}
+	c := &answerCopy{ReadCloser: resp.Body, gzipped: buffer.IsGzipped(resp.Header)}
 	resp.Body = c
 	return c
 }
@@ -63,7 +62,7 @@ func (c *answerCopy) document() []byte {
 	if !c.gzipped {
 		return c.data
 	}
-	plain, err := gzip.NewReader(bytes.NewReader(c.data))
+	plain, err := buffer.Gunzip(bytes.NewReader(c.data))
 	if err != nil {
 		return nil
 	}
