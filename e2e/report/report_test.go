@@ -8,12 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/osproxy/osproxy/e2e/harness"
 )
@@ -37,9 +37,9 @@ func TestReportsOfAnApplyAndADestroy(t *testing.T) {
 	lab := harness.FindLab(t)
 	client := lab.Named(harness.CloudHost).As(lab.NewUser(t))
 	stack := client.Ports(t, harness.Provider3, 4)
-	env, file := slices.Concat(client.Env(t), stack.Environ), filepath.Join(t.TempDir(), "run.json")
+	file := filepath.Join(t.TempDir(), "run.json")
 
-	applied := osproxyExec(t, env, "--report="+file, "--", "tofu", "-chdir="+stack.Dir, "apply", "-auto-approve")
+	applied := tofu(t, stack, "--report="+file, "apply", "-auto-approve")
 	applied.OK(t)
 	var run struct {
 		Program string `json:"program"`
@@ -78,9 +78,9 @@ func TestReportsOfAnApplyAndADestroy(t *testing.T) {
 		t.Errorf("got %+v", run)
 	}
 
-	destroyed := osproxyExec(t, env, "--report", "--", "tofu", "-chdir="+stack.Dir, "destroy", "-auto-approve")
+	destroyed := tofu(t, stack, "--report", "destroy", "-auto-approve")
 	destroyed.OK(t)
-	wantMatch(t, destroyed.Stderr, `network +DELETE +/v2\.0/ports/\{id\} +4 +\d`, `DELETED.*\n(.*\n)*network +ports +4 +stack\S+-plain-\d`, `osproxy: \d+ requests: .*\n$`)
+	wantMatch(t, destroyed.Stderr, `network +DELETE +/v2\.0/ports/\{id\} +4 +\S+ +\d`, `Deleted.*\n(.*\n)*network +ports +4 +stack\S+-plain-\d`, `osproxy: \d+ requests: .*\n$`)
 }
 
 func TestThePageOfAnUploadHasNoObjectName(t *testing.T) {
@@ -88,13 +88,15 @@ func TestThePageOfAnUploadHasNoObjectName(t *testing.T) {
 	lab := harness.FindLab(t)
 	client, file := lab.As(lab.NewUser(t)), filepath.Join(t.TempDir(), "run.html")
 	const script = `echo 1 >payroll && printf 'container create salaries\nobject create salaries payroll\n' | openstack`
-	osproxyExec(t, client.Env(t), "--report="+file, "--", "sh", "-c", script).OK(t)
+	// Only a rule brings an object store's traffic through the stages.
+	rule := harness.YAML(t, "limits: {rules: [{match: {service: object-store}, rate: 100/s}]}")
+	osproxyExec(t, client.Env(t), rule, "--report="+file, "--", "sh", "-c", script).OK(t)
 
 	page := harness.ReadFile(t, file)
 	wantMatch(t, page, `PUT /v1/\{account\}/\{container\}/\{object\}`, `<td>objects</td><td class="number">1<`)
 	for _, secret := range []string{"payroll", "salaries", client.Password, "gAAAA"} {
 		if strings.Contains(page, secret) {
-			t.Errorf("the page holds %s", secret)
+			t.Errorf("the page has %s", secret)
 		}
 	}
 }
@@ -104,7 +106,7 @@ func TestABadReportFileStopsTheCommand(t *testing.T) {
 	lab := harness.FindLab(t)
 	env, dir := lab.As(lab.NewUser(t)).Env(t), t.TempDir()
 	ran := filepath.Join(dir, "ran")
-	osproxyExec(t, env, "--report=run.txt", "--", "touch", ran).Fails(t, "must end in .html or .json")
+	osproxyExec(t, env, "--report=run.txt", "--", "touch", ran).Fails(t, "must end in .html, .md or .json")
 	osproxyExec(t, env, "--report="+dir+"/missing/run.html", "--", "touch", ran).Fails(t, "cannot write")
 	if _, err := os.Stat(ran); err == nil {
 		t.Error("the command ran")
@@ -114,10 +116,34 @@ func TestABadReportFileStopsTheCommand(t *testing.T) {
 func TestARefusedLoginIsToldOfInSentences(t *testing.T) {
 	t.Parallel()
 	lab := harness.FindLab(t)
-	result := osproxyExec(t, lab.As(lab.NewUser(t).WithPassword("stale")).Env(t), "--", "openstack", "token", "issue")
-	result.Fails(t, "osproxy: warning: Keystone refused a password", "1 login refused by Keystone")
-	if strings.Contains(result.Stderr, "level=") {
-		t.Errorf("got a log line:\n%s", result.Stderr)
+	env := lab.As(lab.NewUser(t).WithPassword("stale")).Env(t)
+	// The client's own words are lost, as they are in a script that retries.
+	result := osproxyExec(t, env, "--", "sh", "-c", "for try in 1 2 3; do rclone --retries=1 --swift-env-auth lsd :swift: 2>/dev/null; done")
+	result.Fails(t, "osproxy: warning: Keystone refused a password", "1 login refused by Keystone", "logins kept from Keystone")
+	wantNone(t, result.Stderr, "level=", "answered locally")
+	if strings.Count(result.Stderr, "run `osproxy release`") != 1 {
+		t.Errorf("want the remedy once in:\n%s", result.Stderr)
+	}
+	t.Log(result.Stderr)
+}
+
+func TestAJobsSummaryHasTheCloudsReasonAndTheLogOnlyJSON(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	summary := harness.WriteFile(t, "step_summary_1", "earlier\n")
+	env := append(lab.As(lab.NewUser(t)).Env(t), "GITHUB_STEP_SUMMARY="+summary)
+	const script = `printf 'security group create web\n%s\n%s\n%s\n' "$0" "$0" "$0" | openstack >/dev/null 2>&1`
+	result := osproxyExec(t, env, "--log-format=json", "--rate=50/s", "--report="+summary, "--", "sh", "-c", script, "security group rule create --protocol tcp --dst-port 22 web")
+
+	wantMatch(t, harness.ReadFile(t, summary), `^earlier\n\n### `, "`/v2.0/security-group-rules` . 409 . 2 . `Security group rule already exists")
+	wantMatch(t, result.Stderr, `"msg":"\d+ requests: 2 failed. The rate did not apply to https://`+lab.Address(harness.Swift))
+	for line := range strings.Lines(result.Stderr) {
+		if !jsontext.Value(line).IsValid() {
+			t.Errorf("not JSON: %s", line)
+		}
+	}
+	if result := osproxyExec(t, env, "--quiet", "--", "true"); result.Stderr != "" {
+		t.Errorf("a quiet run said: %s", result.Stderr)
 	}
 }
 
@@ -127,8 +153,8 @@ func TestATerminalIsToldWhyTheCommandWaits(t *testing.T) {
 	// The client asks by id and then by name, and the second request must wait.
 	command := "exec " + harness.Binary(t) + " exec --rate=3/m --burst=1 -- openstack network show missing"
 	terminal := harness.Start(t, lab.As(lab.NewUser(t)).Env(t), "script", "--quiet", "--command="+command, os.DevNull)
-	harness.Eventually(t, "a message about the hold", func() bool {
-		return strings.Contains(terminal.Stdout(t), "osproxy: holding 1 request to keep to the rate limit (--rate)\r\n")
+	harness.Eventually(t, "a message about the wait", func() bool {
+		return strings.Contains(terminal.Stdout(t), "osproxy: waiting: 1 request for the rate limit (--rate)\r\n")
 	})
 	terminal.Signal(t, syscall.SIGTERM)
 	terminal.Wait(t)
