@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/osproxy/osproxy/internal/catalog"
@@ -15,7 +16,7 @@ type cloudURLs struct{ catalogs *catalogs }
 func (cloudURLs) locate(d *request.Description, r *http.Request) error {
 	d.Address = network(peerOf(r))
 	target, _, _ := strings.Cut(r.RequestURI, "?")
-	if r.URL.IsAbs() {
+	if r.URL.IsAbs() && !isPath(target) {
 		_, afterScheme, _ := strings.Cut(target, "://")
 		_, path, _ := strings.Cut(afterScheme, "/")
 		target = "/" + path
@@ -28,13 +29,18 @@ func (cloudURLs) locate(d *request.Description, r *http.Request) error {
 }
 
 func (c cloudURLs) route(d *request.Description, r *http.Request) (catalog.Route, error) {
-	scheme := schemeOf(r)
-	if r.URL.IsAbs() {
-		scheme = r.URL.Scheme
-	}
-	route, ok := c.catalogs.Table().RouteAt(scheme, r.Host, d.Path)
+	to := destination(r)
+	route, ok := c.catalogs.Table().RouteAt(to.Scheme, to.Host, d.Path)
 	if !ok {
 		return route, badRequest("the request needs a valid Host header.")
 	}
 	return route, nil
+}
+
+// destination is the origin in the request's URL, if it has one: Host may name a bucket or another port.
+func destination(r *http.Request) *url.URL {
+	if r.URL.IsAbs() {
+		return r.URL
+	}
+	return &url.URL{Scheme: schemeOf(r), Host: r.Host}
 }

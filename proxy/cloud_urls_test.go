@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"github.com/osproxy/osproxy/internal/urls"
 )
 
 func TestKeptURLsReachTheCloudAsWritten(t *testing.T) {
@@ -26,7 +28,12 @@ func TestKeptURLsReachTheCloudAsWritten(t *testing.T) {
 	if seen.RequestURI != "/v2//a%2Fb?x=%20" || seen.Host != host || len(seen.Header) != 1 || seen.Header.Get("Accept-Encoding") != "br" {
 		t.Errorf("the service got %s %s %v", seen.Host, seen.RequestURI, seen.Header)
 	}
-	if keystone, _ := url.Parse(r.cloud.AuthURL()); !r.proxy.Table().Lists(keystone.Scheme, keystone.Host) || r.proxy.Table().Lists("http", host) {
+	routes := func(link string) bool {
+		u, _ := url.Parse(link)
+		origin, _ := urls.OriginOf(u)
+		return r.proxy.Table().Routes(origin)
+	}
+	if !routes(r.cloud.AuthURL()) || routes(service.URL) {
 		t.Error("the proxy must claim Keystone's origin, and none that no catalog lists")
 	}
 }

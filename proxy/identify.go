@@ -9,6 +9,7 @@ import (
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/limit"
+	"github.com/osproxy/osproxy/internal/urls"
 	"github.com/osproxy/osproxy/proxy/request"
 )
 
@@ -19,6 +20,8 @@ type identifier struct {
 	limits    *limits
 	transport http.RoundTripper
 	noLookups bool
+	// listedOnly is for clients that name any origin. A token for one that this cloud does not list may be another cloud's.
+	listedOnly bool
 }
 
 // identify returns nobody for want of a valid token. The request still goes: services decide.
@@ -39,9 +42,14 @@ func (i *identifier) identify(d *request.Description, r *http.Request) *keystone
 	return &nobody
 }
 
+func (i *identifier) isListed(r *http.Request) bool {
+	origin, _ := urls.OriginOf(destination(r))
+	return len(i.catalogs.Table().EndpointsAt(origin)) > 0
+}
+
 // lookUp asks Keystone for a token's user and catalog, within the address's allowance.
 func (i *identifier) lookUp(d *request.Description, r *http.Request) (*keystone.Identity, error) {
-	if i.noLookups {
+	if i.noLookups || i.listedOnly && !i.isListed(r) {
 		return nil, auth.ErrNoLookup
 	}
 	ask := func(ctx context.Context, lookup keystone.Request) (*keystone.Answer, error) {

@@ -28,36 +28,45 @@ func trustCommand() *cobra.Command {
 		Long: `Show the certificate that a cloud presents and, once you confirm it, pin it in the state
 folder. exec and serve then accept that very certificate, whatever names and dates it has.`,
 		Example: `  osproxy trust https://cloud.example.com:5000
-  osproxy trust --fingerprint sha256:9f86d081... https://cloud.example.com:5000`,
-		Args: cobra.ExactArgs(1),
+  osproxy trust --fingerprint sha256:9f86d081... https://cloud.example.com:5000
+  osproxy trust --list`,
+		Args: cobra.MaximumNArgs(1),
 	}
 	flags := cmd.Flags()
 	source := config.Bind(flags)
 	yes := flags.Bool("yes", false, "pin whichever certificate is presented, without asking")
 	expected := flags.String("fingerprint", "", "pin the certificate without asking, if it has this `fingerprint`")
 	remove := flags.Bool("remove", false, "remove the pin")
+	list := flags.Bool("list", false, "show the pins")
+	cmd.MarkFlagsMutuallyExclusive("list", "remove")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cfg, err := source.LoadWithoutCloud(os.Getenv)
 		if err != nil {
 			return err
 		}
-		origin, err := urls.Parse(args[0])
+		pins := pki.PinsFor(cfg)
+		if *list == (len(args) == 1) {
+			return errors.New("give either a URL or --list")
+		}
+		if *list {
+			return listPins(cmd, pins.All(), cfg.StateDir)
+		}
+		target, err := urls.Parse(args[0])
 		if err != nil {
 			return err
 		}
-		if origin.Scheme != "https" {
+		if target.Scheme != "https" {
 			return errors.New("only an https:// URL has a certificate")
 		}
-		pins := pki.PinsFor(cfg)
 		if *remove {
-			return pins.Remove(origin)
+			return pins.Remove(target)
 		}
-		certificate, err := presentedCertificate(cmd.Context(), origin)
+		certificate, err := presentedCertificate(cmd.Context(), target)
 		if err != nil {
-			return fmt.Errorf("%s %s", origin.Host, transport.Explain(err).Cause)
+			return fmt.Errorf("%s %s", target.Host, transport.Explain(err).Cause)
 		}
-		describeCertificate(cmd.OutOrStdout(), origin, certificate)
+		describeCertificate(cmd.OutOrStdout(), target.Host+" presents", certificate)
 		if *expected != "" {
 			err = checkFingerprint(certificate, *expected)
 		} else if !*yes && !confirm("Compare the fingerprint with the one that the cloud's operator gives. Send passwords to its holder?") {
@@ -66,13 +75,28 @@ folder. exec and serve then accept that very certificate, whatever names and dat
 		if err != nil {
 			return err
 		}
-		if err := pins.Set(origin, certificate); err != nil {
+		if err := pins.Set(target, certificate); err != nil {
 			return err
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), "Pinned in", cfg.StateDir)
 		return err
 	}
 	return cmd
+}
+
+func listPins(cmd *cobra.Command, pins []pki.Pin, stateDir string) (failures error) {
+	if len(pins) == 0 {
+		cmd.PrintErrln("Nothing is pinned in", stateDir)
+	}
+	for _, pin := range pins {
+		certificate, err := pin.Certificate()
+		if err != nil {
+			failures = errors.Join(failures, err)
+			continue
+		}
+		describeCertificate(cmd.OutOrStdout(), pin.Origin.String(), certificate)
+	}
+	return failures
 }
 
 // presentedCertificate also works with a server that then ends the handshake for want of a client certificate.
@@ -99,13 +123,13 @@ func presentedCertificate(ctx context.Context, origin *url.URL) (certificate *x5
 }
 
 // describeCertificate quotes what the server chose, so that it cannot steer the terminal.
-func describeCertificate(w io.Writer, origin *url.URL, c *x509.Certificate) {
+func describeCertificate(w io.Writer, title string, c *x509.Certificate) {
 	names := c.DNSNames
 	for _, address := range c.IPAddresses {
 		names = append(names, address.String())
 	}
-	_, _ = fmt.Fprintf(w, "%s presents:\n  subject      %q\n  issuer       %q\n  names        %q\n  valid        %s to %s\n  fingerprint  %s\n",
-		origin.Host, c.Subject, c.Issuer, names, c.NotBefore.Format(time.DateOnly), c.NotAfter.Format(time.DateOnly), pki.Fingerprint(c))
+	_, _ = fmt.Fprintf(w, "%s:\n  subject      %q\n  issuer       %q\n  names        %q\n  valid        %s to %s\n  fingerprint  %s\n",
+		title, c.Subject, c.Issuer, names, c.NotBefore.Format(time.DateOnly), c.NotAfter.Format(time.DateOnly), pki.Fingerprint(c))
 }
 
 func checkFingerprint(certificate *x509.Certificate, text string) error {

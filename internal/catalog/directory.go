@@ -68,7 +68,7 @@ func NewDirectory(upstream config.Upstream, st store.Store) (*Directory, error) 
 	}
 	d := &Directory{
 		store:    st,
-		keystone: Endpoint{Type: Identity, Name: "keystone", Origin: origin.ID(), Root: root, Version: "/v3"},
+		keystone: Endpoint{Type: Identity, Name: "keystone", Origin: origin.ID, Root: root, Version: "/v3"},
 		seed:     maphash.MakeSeed(),
 		readAt:   cache.New[uint64, time.Time](maxCatalogs),
 		seen:     map[Endpoint]time.Time{},

@@ -87,7 +87,7 @@ func newEndpoint(service Service, interfaceName, link string) (Endpoint, bool) {
 		return Endpoint{}, false
 	}
 	origin, path, ok := splitURL(link)
-	endpoint := Endpoint{Type: service.Type, Name: service.Name, Interface: interfaceName, Origin: origin.ID()}
+	endpoint := Endpoint{Type: service.Type, Name: service.Name, Interface: interfaceName, Origin: origin.ID}
 	for segment := range strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' }) {
 		if IsVersion(segment) {
 			endpoint.Version = "/" + segment

@@ -3,9 +3,7 @@
 package catalog
 
 import (
-	"cmp"
 	"net"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -14,39 +12,35 @@ import (
 	"github.com/osproxy/osproxy/internal/urls"
 )
 
-// Origin is a scheme, host and port.
-type Origin struct {
-	Scheme, Host, Port string
+var versionLike = regexp.MustCompile(`v([0-9._])`)
+
+// place is an origin, and the spelling under which it is dialled.
+type place struct {
+	urls.Origin
+	// ID is a path segment, such as https_nova.example.com_8774. It is stored.
+	ID string
+	// Authority is the Host header. Like ID, it keeps a host's trailing dot.
+	Authority string
 }
 
-var (
-	hostName    = regexp.MustCompile(`^[a-z0-9_][a-z0-9._-]{0,252}$`)
-	versionLike = regexp.MustCompile(`v([0-9._])`)
-)
-
-func newOrigin(scheme, host, port string) (Origin, bool) {
-	host = strings.ToLower(host)
-	defaultPort := urls.DefaultPort(scheme)
-	port, err := urls.PortNumber(cmp.Or(port, defaultPort))
-	return Origin{scheme, host, port}, defaultPort != "" && err == nil && isHost(host)
-}
-
-func isHost(host string) bool {
-	if address, err := netip.ParseAddr(host); err == nil {
-		return address.Zone() == ""
+func locate(u *url.URL) (place, bool) {
+	origin, ok := urls.OriginOf(u)
+	spelt := origin
+	if strings.HasSuffix(u.Hostname(), ".") {
+		spelt.Host += "."
 	}
-	return hostName.MatchString(host)
+	return place{origin, originID(spelt.Scheme, spelt.Host, spelt.Port), spelt.Authority()}, ok
 }
 
 // splitURL parts an absolute URL into its origin and all that follows, untouched.
-func splitURL(link string) (Origin, string, bool) {
+func splitURL(link string) (place, string, bool) {
 	end := originLength([]byte(link))
 	parsed, err := url.Parse(link[:end])
 	if err != nil || parsed.User != nil {
-		return Origin{}, "", false
+		return place{}, "", false
 	}
-	origin, ok := newOrigin(parsed.Scheme, parsed.Hostname(), parsed.Port())
-	return origin, link[end:], ok
+	at, ok := locate(parsed)
+	return at, link[end:], ok
 }
 
 // originLength is the length of link's leading scheme://host:port.
@@ -63,45 +57,43 @@ func originLength(link []byte) int {
 	return len(link)
 }
 
-// ID is the origin as a path segment, such as https_nova.example.com_8774.
-// Clients cut URLs at anything like "v2", even mid-word, so an underscore parts such pairs.
-func (o Origin) ID() string {
-	return o.Scheme + "_" + versionLike.ReplaceAllString(o.Host, "v_$1") + "_" + o.Port
+// originID parts pairs like "v2" with an underscore, since clients cut URLs at them, even mid-word.
+func originID(scheme, host, port string) string {
+	return scheme + "_" + versionLike.ReplaceAllString(host, "v_$1") + "_" + port
 }
 
 func looksLikeID(segment string) bool {
 	return strings.HasPrefix(segment, "https_") || strings.HasPrefix(segment, "http_")
 }
 
-// parseID undoes ID.
-func parseID(id string) (Origin, bool) {
+// parseID undoes originID.
+func parseID(id string) (place, bool) {
 	scheme, rest, _ := strings.Cut(id, "_")
 	last := strings.LastIndexByte(rest, '_')
 	if last < 0 {
-		return Origin{}, false
+		return place{}, false
 	}
-	origin, ok := newOrigin(scheme, strings.ReplaceAll(rest[:last], "v_", "v"), rest[last+1:])
-	return origin, ok && origin.ID() == id
+	host := strings.ToLower(strings.ReplaceAll(rest[:last], "v_", "v"))
+	at, ok := locate(&url.URL{Scheme: scheme, Host: net.JoinHostPort(host, rest[last+1:])})
+	return at, ok && originID(scheme, host, at.Port) == id
 }
 
-func (o Origin) withOtherScheme() Origin {
-	if o.Scheme == "https" {
-		return Origin{"http", o.Host, o.Port}
+// withOtherScheme keeps the port.
+func (p place) withOtherScheme() place {
+	other := url.URL{Scheme: "https", Host: net.JoinHostPort((&url.URL{Host: p.Authority}).Hostname(), p.Port)}
+	if p.Scheme == "https" {
+		other.Scheme = "http"
 	}
-	return Origin{"https", o.Host, o.Port}
+	at, _ := locate(&other) // p is valid
+	return at
 }
 
-// authority is the origin's Host header.
-func (o Origin) authority() string {
-	return strings.TrimSuffix(net.JoinHostPort(o.Host, o.Port), ":"+urls.DefaultPort(o.Scheme))
-}
-
-// allowedBy reports whether one of upstream.allow_hosts names the origin. urls.HostPattern has spelled each as an authority.
-func (o Origin) allowedBy(patterns []string) bool {
-	return o.Scheme == "https" && slices.ContainsFunc(patterns, func(pattern string) bool {
+// isAllowed reports whether one of upstream.allow_hosts names the origin. urls.HostPattern has spelled each as an authority.
+func isAllowed(origin urls.Origin, patterns []string) bool {
+	return origin.Scheme == "https" && slices.ContainsFunc(patterns, func(pattern string) bool {
 		if suffix, wild := strings.CutPrefix(pattern, "*"); wild {
-			return strings.HasSuffix(o.authority(), suffix)
+			return strings.HasSuffix(origin.Authority(), suffix)
 		}
-		return o.authority() == pattern
+		return origin.Authority() == pattern
 	})
 }

@@ -98,15 +98,9 @@ func (t *Table) RouteAt(scheme, authority, path string) (Route, bool) {
 	if !ok {
 		return Route{}, false
 	}
-	site := t.byID[origin.ID()]
+	site := t.byOrigin[origin.Origin]
 	if site == nil {
 		site = newSite(origin)
 	}
 	return site.route(path), true
-}
-
-// Lists reports whether an origin is Keystone's, or one that a catalog or allow_hosts has given.
-func (t *Table) Lists(scheme, authority string) bool {
-	origin, _, ok := splitURL(scheme + "://" + authority)
-	return ok && t.site(origin) != nil
 }

@@ -1,17 +1,19 @@
 package catalog
 
 import (
-	"net"
+	"iter"
+	"maps"
 	"slices"
 
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/urls"
 )
 
 // Site is an origin that may be dialled.
 type Site struct {
-	Origin
-	ID        string
-	Authority string // the Host header
+	urls.Origin
+	// ID and Authority are those of the first place that had the origin.
+	ID, Authority string
 	// endpoints are grouped by the first segment of their root.
 	endpoints map[string][]*Endpoint
 	byPath    map[string]*Endpoint
@@ -19,11 +21,8 @@ type Site struct {
 	hasBypass bool
 }
 
-func newSite(origin Origin) *Site {
-	return &Site{
-		Origin: origin, ID: origin.ID(), Authority: origin.authority(),
-		endpoints: map[string][]*Endpoint{}, byPath: map[string]*Endpoint{},
-	}
+func newSite(at place) *Site {
+	return &Site{Origin: at.Origin, ID: at.ID, Authority: at.Authority, endpoints: map[string][]*Endpoint{}, byPath: map[string]*Endpoint{}}
 }
 
 // add files an endpoint behind the first one that has its URL, if any.
@@ -57,6 +56,9 @@ func (s *Site) endpoint(path string) *Endpoint {
 // Table maps URLs in both directions: see route.go and link.go. It never changes.
 type Table struct {
 	upstream config.Upstream
+	// listed has every origin of the catalogs, with those that are not routed.
+	listed   map[urls.Origin][]*Endpoint
+	byOrigin map[urls.Origin]*Site
 	byID     map[string]*Site
 	byURL    map[string]*Site // by each usual spelling of scheme://host:port
 
@@ -69,7 +71,10 @@ type Table struct {
 }
 
 func newTable(upstream config.Upstream, keystone Endpoint, objectStore *Endpoint, endpoints []Endpoint) *Table {
-	t := &Table{upstream: upstream, byID: map[string]*Site{}, byURL: map[string]*Site{}, keystone: &keystone}
+	t := &Table{
+		upstream: upstream, keystone: &keystone, listed: map[urls.Origin][]*Endpoint{},
+		byOrigin: map[urls.Origin]*Site{}, byID: map[string]*Site{}, byURL: map[string]*Site{},
+	}
 	t.open(keystone.Origin)
 	for _, endpoint := range endpoints {
 		if slices.Contains(upstream.Interfaces, endpoint.Interface) && !t.isBypassed(&endpoint) {
@@ -77,12 +82,9 @@ func newTable(upstream config.Upstream, keystone Endpoint, objectStore *Endpoint
 		}
 	}
 	t.keystoneSite = t.byID[keystone.Origin]
-	t.keystoneSite.add(t.keystone)
+	t.add(t.keystone)
 	for _, endpoint := range endpoints {
-		if site := t.byID[endpoint.Origin]; site != nil {
-			site.hasBypass = site.hasBypass || t.isBypassed(&endpoint)
-			site.add(&endpoint)
-		}
+		t.add(&endpoint)
 	}
 	if objectStore != nil {
 		t.serveAtOwnPath(objectStore)
@@ -94,18 +96,33 @@ func (t *Table) open(id string) {
 	if t.byID[id] != nil {
 		return
 	}
-	origin, ok := parseID(id)
+	at, ok := parseID(id)
 	if !ok {
 		return
 	}
-	site := newSite(origin)
+	if t.byOrigin[at.Origin] == nil {
+		t.byOrigin[at.Origin] = newSite(at)
+	}
+	site := t.byOrigin[at.Origin]
 	t.byID[id] = site
-	for _, authority := range []string{site.Authority, net.JoinHostPort(site.Host, site.Port)} {
+	for _, authority := range []string{at.Authority, site.Address()} {
 		t.byURL[site.Scheme+"://"+authority] = site
 		// A service behind a TLS terminator often calls itself http.
 		if t.byURL["http://"+authority] == nil {
 			t.byURL["http://"+authority] = site
 		}
+	}
+}
+
+func (t *Table) add(endpoint *Endpoint) {
+	at, ok := parseID(endpoint.Origin)
+	if !ok {
+		return
+	}
+	t.listed[at.Origin] = append(t.listed[at.Origin], endpoint)
+	if site := t.byOrigin[at.Origin]; site != nil {
+		site.hasBypass = site.hasBypass || t.isBypassed(endpoint)
+		site.add(endpoint)
 	}
 }
 
@@ -128,12 +145,23 @@ func (t *Table) isBypassed(endpoint *Endpoint) bool {
 }
 
 // site finds an origin that the catalog or allow_hosts lists.
-func (t *Table) site(origin Origin) *Site {
-	if site := t.byID[origin.ID()]; site != nil {
+func (t *Table) site(at place) *Site {
+	if site := t.byOrigin[at.Origin]; site != nil {
 		return site
 	}
-	if origin.allowedBy(t.upstream.AllowHosts) {
-		return newSite(origin)
+	if isAllowed(at.Origin, t.upstream.AllowHosts) {
+		return newSite(at)
 	}
 	return nil
 }
+
+// Routes reports whether an origin is Keystone's, or one that a catalog or allow_hosts has given and no setting excludes.
+func (t *Table) Routes(origin urls.Origin) bool {
+	return t.byOrigin[origin] != nil || isAllowed(origin, t.upstream.AllowHosts)
+}
+
+// EndpointsAt returns what the catalogs list on an origin, routed or not. Keystone is always listed.
+func (t *Table) EndpointsAt(origin urls.Origin) []*Endpoint { return t.listed[origin] }
+
+// Origins yields those of Keystone and the catalogs that are routed.
+func (t *Table) Origins() iter.Seq[urls.Origin] { return maps.Keys(t.byOrigin) }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/osproxy/osproxy/internal/backoff"
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/transport"
 )
 
 // useACME serves certificates from tls.acme.directory, which checks each name
@@ -37,7 +38,7 @@ func (s *Server) useACME(ctx context.Context, cfg *config.Config) error {
 		// By directory, or a staging certificate would outlive the move to production.
 		Cache: autocert.DirCache(s.folder.path("tls", fmt.Sprintf("acme-v1-%.8x", sha256.Sum256([]byte(directory))))),
 		Client: &acme.Client{DirectoryURL: directory, UserAgent: "osproxy", HTTPClient: &http.Client{
-			Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust, IdleConnTimeout: time.Minute},
+			Transport: transport.New(transport.Options{TLS: trust, SingleUse: true}),
 		}},
 	}
 	issued := make([]atomic.Pointer[tls.Certificate], len(names))

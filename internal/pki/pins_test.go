@@ -109,3 +109,23 @@ func TestACAIsAFileAFolderOrText(t *testing.T) {
 		t.Error("an empty folder passes for a CA")
 	}
 }
+
+func TestAPinUnderADottedHostCountsAndCanBeRemoved(t *testing.T) {
+	leaf, _ := newLeaf(t, "unrelated.test")
+	pins := PinsFor(&config.Config{StateDir: t.TempDir()})
+	empty := pins.Digest()
+	released := filepath.Join(pins.folder, "keystone.test.%3A5000.pem") // as 0.2.0 named it
+	if err := errors.Join(os.Mkdir(pins.folder, 0o700), os.WriteFile(released, append([]byte(pinHeader), encodeCertificate(leaf.Leaf.Raw)...), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for _, host := range []string{"keystone.test.", "Keystone.test:443"} {
+		settings := &tls.Config{ServerName: "keystone.test"}
+		pins.Apply(settings, host)
+		if err := handshakeWith(leaf, settings); err != nil || pins.Digest() == empty {
+			t.Errorf("%s: %v", host, err)
+		}
+	}
+	if err := pins.Remove(&url.URL{Scheme: "https", Host: "keystone.test:5000"}); err != nil || pins.Digest() != empty {
+		t.Errorf("the pin stays: %v", err)
+	}
+}

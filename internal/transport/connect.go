@@ -36,14 +36,13 @@ func (t *Transport) connect(ctx context.Context, target *url.URL) (net.Conn, err
 }
 
 func (t *Transport) reach(ctx context.Context, target *url.URL) (net.Conn, error) {
-	via, err := t.proxyFor(&http.Request{URL: target})
+	via, err := t.proxyFor((&http.Request{URL: target}).WithContext(ctx))
 	switch {
 	case err != nil:
 		return nil, err
 	case forwards(via, target):
-		return dialProxy(ctx, via, t.options.TLS)
-	case t.options.Dial != nil:
-		return t.options.Dial(ctx, target, via)
+		conn, err := dialProxy(ctx, via, t.options.TLS)
+		return conn, unreachable(err)
 	}
 	return dialVia(ctx, target, via, t.options.TLS)
 }
@@ -64,6 +63,8 @@ func (t *Transport) addressed(req *http.Request) (*http.Request, error) {
 	}
 	req = req.Clone(req.Context())
 	req.URL.Opaque = "//" + req.URL.Host + cmp.Or(req.URL.Opaque, req.URL.EscapedPath())
+	// Connections are kept by this host. Another client's request for the same URL may take no proxy.
+	req.Host, req.URL.Host = cmp.Or(req.Host, req.URL.Host), via.Host
 	Authorise(req.Header, via)
 	return req, nil
 }

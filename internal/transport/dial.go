@@ -2,7 +2,6 @@ package transport
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
@@ -43,9 +42,8 @@ type DialOptions struct {
 	// Address, if set, is the host:port at which the client looks for Origin.
 	Address string
 	Origin  urls.Origin
-	// Timeout replaces dialTimeout.
+	// Timeout and Control are net.Dialer's, for a connection that takes no proxy.
 	Timeout time.Duration
-	// Control is net.Dialer's.
 	Control func(network, address string, conn syscall.RawConn) error
 }
 
@@ -58,40 +56,30 @@ func WithDialOptions(ctx context.Context, options DialOptions) context.Context {
 
 func dialOptionsOf(ctx context.Context) DialOptions {
 	options, _ := ctx.Value(dialOptionsKey{}).(DialOptions)
-	options.Timeout = cmp.Or(options.Timeout, dialTimeout)
 	return options
+}
+
+// destination is where a connection for target must go.
+func (o DialOptions) destination(target *url.URL) *url.URL {
+	if origin, _ := urls.OriginOf(target); o.Address != "" && origin == o.Origin {
+		return &url.URL{Scheme: target.Scheme, Host: o.Address}
+	}
+	return target
+}
+
+// usersProxy returns the proxy that the environment gives for a request, or nil.
+func usersProxy(req *http.Request) (*url.URL, error) {
+	options := dialOptionsOf(req.Context())
+	return options.Variables.proxyFor(options.destination(req.URL))
 }
 
 // Dial returns a raw connection to target's host, through the user's own proxy if that applies.
 func Dial(ctx context.Context, target *url.URL) (net.Conn, error) {
-	options := dialOptionsOf(ctx)
-	if origin, _ := urls.OriginOf(target); options.Address != "" && origin == options.Origin {
-		target = &url.URL{Scheme: target.Scheme, Host: options.Address}
-	}
-	via, err := options.Variables.proxyFor(target)
+	via, err := usersProxy((&http.Request{URL: target}).WithContext(ctx))
 	if err != nil {
 		return nil, err
 	}
-	if via != nil && address(via) == address(target) {
-		via = nil // net/http is on its way to an https:// proxy
-	}
 	return dialVia(ctx, target, via, &tls.Config{})
-}
-
-// forwardingProxy is an http.Transport's Proxy. Proxies often allow CONNECT to port 443
-// alone, so plain HTTP is forwarded. Dial makes the tunnels for HTTPS.
-func forwardingProxy(req *http.Request) (*url.URL, error) {
-	if req.URL.Scheme != "http" {
-		return nil, nil
-	}
-	return dialOptionsOf(req.Context()).Variables.proxyFor(req.URL)
-}
-
-// dialDirect is an http.Transport's DialContext.
-func dialDirect(ctx context.Context, network, address string) (net.Conn, error) {
-	options := dialOptionsOf(ctx)
-	conn, err := (&net.Dialer{Timeout: options.Timeout, Control: options.Control}).DialContext(ctx, network, address)
-	return conn, unreachable(err)
 }
 
 func unreachable(err error) error {
@@ -103,15 +91,17 @@ func unreachable(err error) error {
 
 // dialVia connects to target's host. via may be nil, and proxyTLS is for a via that is https.
 func dialVia(ctx context.Context, target, via *url.URL, proxyTLS *tls.Config) (conn net.Conn, err error) {
-	if via == nil {
-		return dialDirect(ctx, "tcp", address(target))
-	}
+	options := dialOptionsOf(ctx)
+	to := address(options.destination(target))
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	if isWebProxy(via) {
-		conn, err = dialWebProxy(ctx, address(target), via, proxyTLS)
-	} else {
-		conn, err = dialSOCKS(ctx, address(target), via)
+	switch {
+	case via == nil:
+		conn, err = (&net.Dialer{Timeout: options.Timeout, Control: options.Control}).DialContext(ctx, "tcp", to)
+	case isWebProxy(via):
+		conn, err = dialWebProxy(ctx, to, via, proxyTLS)
+	default:
+		conn, err = dialSOCKS(ctx, to, via)
 	}
 	return conn, unreachable(err)
 }
@@ -122,7 +112,7 @@ func dialWebProxy(ctx context.Context, to string, via *url.URL, proxyTLS *tls.Co
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if err := connect(conn, to, via); err != nil {
+	if err := askForTunnel(conn, to, via); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
@@ -151,8 +141,7 @@ func dialProxy(ctx context.Context, via *url.URL, proxyTLS *tls.Config) (net.Con
 	return dialer.DialContext(ctx, "tcp", address(via))
 }
 
-// connect asks a proxy for a tunnel.
-func connect(conn net.Conn, to string, via *url.URL) error {
+func askForTunnel(conn net.Conn, to string, via *url.URL) error {
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: to}, Host: to, Header: http.Header{}}
 	Authorise(req.Header, via)
 	if err := req.Write(conn); err != nil {

@@ -23,6 +23,16 @@ func OriginOf(u *url.URL) (Origin, bool) {
 	return Origin{u.Scheme, strings.TrimSuffix(host, "."), port}, true
 }
 
+// ParseOrigin returns the origin of what Parse can read.
+func ParseOrigin(text string) (Origin, error) {
+	u, err := Parse(text)
+	if err != nil {
+		return Origin{}, err
+	}
+	origin, _ := OriginOf(u) // Parse has checked it
+	return origin, nil
+}
+
 // Address is host:port.
 func (o Origin) Address() string { return net.JoinHostPort(o.Host, o.Port) }
 

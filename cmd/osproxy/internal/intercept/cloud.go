@@ -153,7 +153,8 @@ func (c *cloud) currentTrust() Trust {
 // lists reports whether an origin is the cloud's Keystone's, or in one of its catalogs.
 func (c *cloud) lists(at origin) bool {
 	p := c.proxy.Load()
-	return c.origin == at || p != nil && p.Table().Lists(at.scheme, at.authority)
+	origin, _ := urls.OriginOf(at.url())
+	return c.origin == at || p != nil && p.Table().Routes(origin)
 }
 
 // isKeystone reports whether a URL is the root of the cloud's Keystone, or below one of its versions.
