@@ -39,10 +39,22 @@ type adviser struct {
 // A burst tells a front end's limit from an outage: a limit serves some requests while it refuses others.
 type burst struct {
 	refused int
-	// lastRefused is the latest arrival of a request that got a 503.
-	lastRefused time.Time
-	// firstServed is the earliest arrival of a request that was served after the first 503.
-	firstServed time.Time
+	// firstServed counts from the first 503 on.
+	firstServed, lastRefused time.Time
+}
+
+func (b *burst) add(f proxy.Finished, gotUnavailable bool) {
+	tried := f.Arrived
+	if gotUnavailable {
+		b.refused++
+		if f.Arrived.After(b.lastRefused) {
+			b.lastRefused = f.Arrived
+		}
+		tried = time.Now() // its last try
+	}
+	if f.Status < http.StatusBadRequest && (b.firstServed.IsZero() || tried.Before(b.firstServed)) {
+		b.firstServed = tried
+	}
 }
 
 func (a *adviser) add(f proxy.Finished) {
@@ -50,26 +62,15 @@ func (a *adviser) add(f proxy.Finished) {
 	if f.Trace.Listable.Load() && strings.Contains(f.UserAgent, "Terraform") {
 		a.listableReads++
 	}
-	place := placeOf(f)
-	b := a.bursts[place]
-	switch {
-	case f.Error != nil:
-	case f.Status == http.StatusServiceUnavailable || f.Trace.Unavailable.Load():
-		if b == nil && len(a.bursts) >= maxRoutes {
-			return
-		}
-		if b == nil {
-			b = new(burst)
-			a.bursts[place] = b
-		}
-		b.refused++
-		if f.Arrived.After(b.lastRefused) {
-			b.lastRefused = f.Arrived
-		}
-	case b != nil && f.Status < http.StatusInternalServerError:
-		if b.firstServed.IsZero() || f.Arrived.Before(b.firstServed) {
-			b.firstServed = f.Arrived
-		}
+	if f.Error != nil {
+		return
+	}
+	place, gotUnavailable := placeOf(f), f.Status == http.StatusServiceUnavailable || f.Trace.Unavailable.Load()
+	if gotUnavailable && a.bursts[place] == nil && len(a.bursts) < maxRoutes {
+		a.bursts[place] = new(burst)
+	}
+	if b := a.bursts[place]; b != nil {
+		b.add(f, gotUnavailable)
 	}
 }
 

@@ -94,13 +94,14 @@ func TestAdviceIsGivenOnlyWhereItFits(t *testing.T) {
 		"an apply":               {20, append(times(6, refresh), times(4, exchange{method: "POST"})...), nil, ``},
 		"another client's reads": {20, times(10, listable("openstacksdk/4.0", true)), nil, ``},
 
-		"a burst of writes":     {1, append(times(2, served), times(8, refused)...), nil, `The cloud answered 8 requests with 503 .* set --rate and --burst .*1\.`},
-		"bursts of reads":       {3, append(times(2, served), times(8, retried)...), nil, `The cloud answered 24 requests with 503 .*1\.`},
-		"a stray 503":           {1, []exchange{served, refused}, nil, ``},
-		"an outage":             {3, times(10, refused), nil, ``},
-		"an outage that ends":   {3, times(10, retried), times(5, served), ``},
-		"one service is down":   {3, append(times(2, exchange{service: "compute", inCloud: time.Second}), times(8, refused)...), nil, ``},
-		"the proxy's own error": {1, append(times(2, served), times(8, ownError)...), nil, ``},
+		"a burst of writes":      {1, append(times(2, served), times(8, refused)...), nil, `The cloud answered 8 requests with 503 .* set --rate and --burst .*1\.`},
+		"bursts of reads":        {3, append(times(2, served), times(8, retried)...), nil, `The cloud answered 24 requests with 503 .*1\.`},
+		"served on a second try": {2, times(10, retried), nil, `The cloud answered 20 requests with 503 .*1\.`},
+		"a stray 503":            {1, []exchange{served, refused}, nil, ``},
+		"an outage":              {3, times(10, refused), nil, ``},
+		"an outage that ends":    {1, times(10, retried), times(5, served), ``},
+		"one service is down":    {3, append(times(2, exchange{service: "compute", inCloud: time.Second}), times(8, refused)...), nil, ``},
+		"the proxy's own error":  {1, append(times(2, served), times(8, ownError)...), nil, ``},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t, "run.json")
