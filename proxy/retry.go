@@ -95,11 +95,7 @@ func mayResendFailed(req *http.Request, err error) bool {
 
 // isLasting reports whether a repeat would fail in the same way.
 func isLasting(err error) bool {
-	if err == nil {
-		return false
-	}
-	explained := transport.Explain(err)
-	return explained.Untrusted || explained.BadHeader
+	return err != nil && transport.Explain(err).Final
 }
 
 // pauseBeforeRetry reports whether there was the time and the budget for one.
