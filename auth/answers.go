@@ -15,13 +15,25 @@ import (
 
 const wayOut = "run `osproxy release` in this client's shell"
 
-// refusal is what the client is told of a verdict that sends nothing. It reads
-// the same for an account that does not exist.
-func refusal(l *Login, ruled ruling) error {
-	account, wait := l.Spelling.String(), ruled.Until.Sub(ruled.now)
-	waiting := fmt.Sprintf("Waiting helps: this ends at %s, in %s s", ruled.Until.UTC().Format("15:04:05 MST"), apierror.Seconds(wait))
-	if ruled.Until.IsZero() {
-		waiting, wait = "Waiting does not help", time.Minute // a 429 still needs a Retry-After
+// maxRetryAfter is the longest that a client is asked to sleep. Terraform shows nothing meanwhile.
+const maxRetryAfter = time.Minute
+
+// heldError is what the client is told of a hold. It reads the same for an account that does not exist.
+func heldError(l *Login, ruled ruling) error {
+	explained := explainHold(l, ruled)
+	if ruled.Reason != lockout.Unavailable {
+		explained.Message += fmt.Sprintf(" Attempts spent: %d of %d, at %s.", ruled.Spent, ruled.threshold.Failures-1, ruled.threshold)
+	}
+	if !ruled.Until.IsZero() && ruled.wait() <= maxRetryAfter && explained.Status != http.StatusUnauthorized {
+		return explained.After(ruled.wait())
+	}
+	return explained
+}
+
+func explainHold(l *Login, ruled ruling) *apierror.Error {
+	account, waiting := l.Spelling.String(), "Waiting does not help"
+	if !ruled.Until.IsZero() {
+		waiting = fmt.Sprintf("Waiting helps: this ends at %s, in %s s", ruled.Until.UTC().Format("15:04:05 MST"), apierror.Seconds(ruled.wait()))
 	}
 	held := func(status int, format string, args ...any) *apierror.Error {
 		return apierror.New(status, apierror.ReasonLockout, format, args...)
@@ -29,15 +41,15 @@ func refusal(l *Login, ruled ruling) error {
 	failed := func(format string, args ...any) *apierror.Error {
 		return apierror.New(http.StatusServiceUnavailable, "", format, args...)
 	}
-	switch ruled.Verdict {
-	case lockout.Refuse:
+	switch ruled.Reason {
+	case lockout.AlreadyRefused:
 		return held(http.StatusUnauthorized,
 			"Unauthorized: Keystone has already refused this password for %q, so it was not sent again, which could lock the account. "+
 				"Correct the password. If it is right, %s. %s.", account, wayOut, waiting)
 	case lockout.NoBudget:
 		return held(http.StatusTooManyRequests,
 			"Too many requests: this password was not tried for %q, since one more failure could lock the account. "+
-				"If it is right, %s. %s.", account, wayOut, waiting).After(wait)
+				"If it is right, %s. %s.", account, wayOut, waiting)
 	case lockout.TooManyGuesses:
 		sooner := wayOut
 		if l.Release != lockout.NoRelease {
@@ -45,7 +57,7 @@ func refusal(l *Login, ruled ruling) error {
 		}
 		return held(http.StatusTooManyRequests,
 			"Too many requests: too many different passwords were offered for %q, so none is tried. %s. To try now, %s.",
-			account, waiting, sooner).After(wait)
+			account, waiting, sooner)
 	case lockout.Unconfirmed:
 		return held(http.StatusPreconditionRequired,
 			"if this password is wrong, trying it may lock %q. Waiting does not help: `osproxy release --yes` tries it.", account)
@@ -54,17 +66,17 @@ func refusal(l *Login, ruled ruling) error {
 			"this try could lock %q, and this address has not logged in as that user. Waiting does not help: run `osproxy release` "+
 				"from an address that has, or ask the operator for `osproxy release %s`.", account, shellWord(account))
 	case lockout.Paused:
-		return failed("this password was not tried for %q, since earlier logins got no clear answer and may have counted as failures. "+
-			"%s. To try now, %s.", account, waiting, wayOut).After(wait)
+		return held(http.StatusServiceUnavailable, "this password was not tried for %q, since earlier logins got no clear answer and may have counted as failures. "+
+			"%s. To try now, %s.", account, waiting, wayOut)
 	case lockout.Silent:
-		return failed("Keystone is not answering logins for the domain of %q. No password is sent until it does, since a lost answer "+
-			"may count as a failure. Waiting helps: this ends when Keystone answers. To try now, %s.", account, wayOut).After(5 * time.Second)
+		return failed("Keystone is not answering logins like this one for %q. No password is sent until it does, since a lost answer "+
+			"may count as a failure. Waiting helps: this ends when Keystone answers. To try now, %s.", account, wayOut)
 	}
 	cause := "cannot be read or written. Waiting helps if it comes back: `osproxy doctor` beside the proxy names the fault"
 	if errors.Is(ruled.storeErr, store.ErrFull) {
 		cause = "is full. Waiting does not help: `osproxy release --unconfirmed --reset` beside the proxy makes room"
 	}
-	return failed("this password was not tried for %q, since the store that keeps accounts from being locked %s.", account, cause).After(5 * time.Second)
+	return failed("this password was not tried for %q, since the store that keeps accounts from being locked %s.", account, cause)
 }
 
 var plainWord = regexp.MustCompile(`^[a-zA-Z0-9@._][a-zA-Z0-9@._-]*$`)

@@ -1,13 +1,14 @@
 package auth
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
-	"github.com/osproxy/osproxy/internal/backoff"
 	"github.com/osproxy/osproxy/internal/store"
 )
 
@@ -18,38 +19,54 @@ const (
 	maxAliases = 3
 )
 
-// pollPauses part a waiting login's looks at a record, which another process may change.
-var pollPauses = backoff.Exponential{First: 20 * time.Millisecond, Max: 250 * time.Millisecond}
-
-// ruling is a Decision, and what the record said when it was made.
+// ruling is a Decision, and what the records said when it was made. The zero value holds the password.
 type ruling struct {
 	lockout.Decision
-	stamp, now time.Time
-	user       keystone.Entity
-	domain     keystone.Domain
-	storeErr   error
+	now       time.Time
+	threshold Threshold
+	// alias is the key of the record to ask instead. Nothing was decided.
+	alias string
+
+	user         keystone.Entity
+	domain       keystone.Domain
+	knownAddress bool
+	linkedKeys   []string
+	elsewhere    []*lockout.Record
+	storeErr     error
 }
 
-// admit finds the login's record and, if any password may be compared, hashes this one.
-func (f *flow) admit(ctx context.Context) error {
-	for polls := 0; ; polls++ {
-		switch ruled := f.askAdmit(ctx); ruled.Verdict {
-		case lockout.Go:
-			return f.hashPassword(ctx)
-		case lockout.Wait:
-			if err := f.pause(ctx, polls); err != nil {
-				return err
-			}
-		default:
-			return refusal(f.login, ruled)
-		}
+// wait is how long a hold still lasts, if it ends by itself.
+func (r ruling) wait() time.Duration { return r.Until.Sub(r.now) }
+
+// question is put to a record. offline says that not all could be read from the store.
+type question func(p lockout.Policy, r *lockout.Record, now time.Time, offline bool) lockout.Decision
+
+func (f *flow) newTry() lockout.Try {
+	try := lockout.Try{
+		ID: rand.Text(), Process: f.guard.process, Spelling: f.login.Spelling, Password: f.password, Client: f.login.Client,
+		FollowUp: f.form == followUp, MaySkipProof: f.maySkipProof, Canary: f.canary,
+		Witness: f.witness.isUsable(), Reuse: f.witness.isWithin(f.reuse), Revoked: f.revoked,
+		Release: f.release, Loopback: f.loopback, Authenticated: f.guard.ClientsAuthenticated,
 	}
+	if f.form == ownProof {
+		try.Scope = f.login.Circumstances()
+	}
+	return try
 }
 
-func (f *flow) askAdmit(ctx context.Context) ruling {
-	return f.ask(ctx, func(r *lockout.Record, now time.Time, _ bool) lockout.Decision {
-		return f.policy.Admit(r, f.newTry(step{}), now)
-	})
+// locate follows an id to the record of its name, and asks whether any password may be compared.
+func (f *flow) locate(ctx context.Context) ruling {
+	try := f.newTry()
+	for range maxAliases {
+		ruled := f.ask(ctx, func(p lockout.Policy, r *lockout.Record, now time.Time, _ bool) lockout.Decision {
+			return p.Admit(r, try, now)
+		})
+		if ruled.alias == "" {
+			return ruled
+		}
+		f.key = ruled.alias
+	}
+	return ruling{}
 }
 
 func (f *flow) hashPassword(ctx context.Context) (err error) {
@@ -66,76 +83,64 @@ func (f *flow) hashQueue() hashQueue {
 	return hashQueue{address: f.login.Client.Address, confirmed: f.login.confirmed.Load()}
 }
 
-// begin asks the policy about a try. On Go its attempt is in the store.
-func (f *flow) begin(ctx context.Context, try *lockout.Try) (ruling, error) {
-	for {
-		key, mayBeStored := f.key, false
-		try.Password = f.password
-		ruled := f.ask(ctx, func(r *lockout.Record, now time.Time, offline bool) lockout.Decision {
-			if f.key != key {
-				return lockout.Decision{Verdict: lockout.Wait}
-			}
-			try.Offline = offline
-			try.DomainSilent = f.guard.probes.isSilent(r.Domain(try.Spelling))
-			decision := f.policy.Begin(r, *try, now)
-			mayBeStored = mayBeStored || decision.Verdict == lockout.Go
-			return decision
-		})
-		if mayBeStored && ruled.storeErr != nil && !errors.Is(ruled.storeErr, store.ErrFull) {
-			// A write that timed out may still have happened, and the password will not be sent.
-			unsent := *try
-			f.guard.records.noteLater(key, func(r *lockout.Record, now time.Time) { f.policy.Settle(r, unsent, lockout.Unchecked, now) })
-		}
-		if f.key == key {
-			return ruled, nil
-		}
-		// The id has just been linked to a name, whose record has another salt.
-		if err := f.hashPassword(ctx); err != nil {
-			return ruling{}, err
-		}
+// begin asks the policy about a try.
+func (f *flow) begin(ctx context.Context, try lockout.Try) ruling {
+	mayBeStored := false
+	ruled := f.ask(ctx, func(p lockout.Policy, r *lockout.Record, now time.Time, offline bool) lockout.Decision {
+		try.Offline = offline
+		decision := p.Begin(r, try, now)
+		mayBeStored = mayBeStored || decision.Action == lockout.Send
+		return decision
+	})
+	if mayBeStored && ruled.storeErr != nil && !errors.Is(ruled.storeErr, store.ErrFull) {
+		// A write that timed out may still have happened, and the password will not be sent.
+		f.guard.records.noteLater(f.key, f.takeBack(try))
 	}
+	return ruled
 }
 
-// ask runs a decision on the login's record, and follows an id to its name.
-func (f *flow) ask(ctx context.Context, decide func(r *lockout.Record, now time.Time, offline bool) lockout.Decision) ruling {
-	if f.key == "" {
-		f.key = f.login.Spelling.Key()
-	}
+// takeBack frees an attempt whose password never left.
+func (f *flow) takeBack(try lockout.Try) note {
+	return func(r *lockout.Record, now time.Time) { r.Settle(try, lockout.Unchecked, now) }
+}
+
+// ask puts a question to the login's record.
+func (f *flow) ask(ctx context.Context, decide question) (ruled ruling) {
 	if f.guard.records.beingRestored(ctx) {
-		return ruling{Decision: lockout.Decision{Verdict: lockout.Wait}}
+		return ruling{Decision: lockout.Decision{Action: lockout.Wait}}
 	}
-	unavailable := lockout.Decision{Verdict: lockout.Unavailable}
-	for range maxAliases {
-		var ruled ruling
-		var alias string
-		var onCopy bool
-		err := f.guard.records.apply(ctx, f.key, func(r *lockout.Record, now time.Time, offline bool) {
-			alias, onCopy = r.Alias, offline
-			if alias == "" {
-				decision := decide(r, now, offline)
-				ruled = ruling{Decision: decision, stamp: r.Stamp, now: now, user: r.Entity(f.login.Spelling), domain: r.Domain(f.login.Spelling)}
-			}
-			if r.Confirmed() {
-				f.login.confirmed.Store(true)
-			}
-		})
-		ruled.storeErr = err
-		if err != nil && !onCopy {
-			ruled.Decision = unavailable // whatever was decided was not stored
-			return ruled
+	elsewhere, unread := f.readElsewhere(ctx)
+	view := cmp.Or(f.cloud, f.guard.cloud.lastView())
+	policy, spelling, onCopy := view.policy(f.lockout), f.login.Spelling, false
+	err := f.guard.records.apply(ctx, f.key, func(r *lockout.Record, now time.Time, offline bool) {
+		ruled, onCopy = ruling{now: now, threshold: view.threshold(f.lockout), alias: r.Alias, elsewhere: elsewhere}, offline
+		if r.Alias == "" {
+			r.Elsewhere = elsewhere
+			ruled.Decision = decide(policy, r, now, offline || unread != nil)
+			ruled.user, ruled.domain, ruled.linkedKeys = r.Entity(spelling), r.Domain(spelling), r.LinkedKeys(spelling)
+			ruled.knownAddress = r.KnowsAddress(spelling, f.login.Client.Address)
 		}
-		if alias == "" {
-			return ruled
+		if r.Confirmed() {
+			f.login.confirmed.Store(true)
 		}
-		f.key = alias
+	})
+	if err != nil && !onCopy {
+		ruled = ruling{} // whatever was decided was not stored
 	}
-	return ruling{Decision: unavailable}
+	ruled.storeErr = cmp.Or(err, unread)
+	return ruled
 }
 
-// pause waits until it is time to ask again.
-func (f *flow) pause(ctx context.Context, polls int) error {
-	if time.Since(f.arrived) > queueTime {
-		return errQueued(f.login)
-	}
-	return sleep(ctx, pollPauses.Jittered(polls))
+// readElsewhere reads the login's records at the Keystone's other URLs. Which those are is read once for a login.
+func (f *flow) readElsewhere(ctx context.Context) (elsewhere []*lockout.Record, err error) {
+	err = f.guard.records.read(ctx, func(ctx context.Context) (err error) {
+		if f.cloud == nil {
+			if f.cloud, err = f.guard.cloud.sync(ctx); err != nil {
+				return err
+			}
+		}
+		elsewhere, err = f.cloud.readElsewhere(ctx, f.login.Spelling, append([]string{f.key}, f.ruled.linkedKeys...))
+		return err
+	})
+	return elsewhere, err
 }

@@ -17,7 +17,8 @@ const (
 // audit logs each login that is answered locally: the first of a kind at once,
 // and its repeats as one line a period.
 type audit struct {
-	log *slog.Logger
+	log     *slog.Logger
+	account func(*Login) string
 
 	mu      sync.Mutex
 	since   time.Time
@@ -31,14 +32,14 @@ type auditEntry struct {
 	outcome string
 }
 
-func newAudit(log *slog.Logger) *audit {
-	return &audit{log: log, since: time.Now(), repeats: map[auditEntry]int{}}
+func newAudit(log *slog.Logger, account func(*Login) string) *audit {
+	return &audit{log: log, account: account, since: time.Now(), repeats: map[auditEntry]int{}}
 }
 
 func (a *audit) note(l *Login, outcome string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	entry := auditEntry{l.Account(), l.Client, outcome}
+	entry := auditEntry{a.account(l), l.Client, outcome}
 	switch _, logged := a.repeats[entry]; {
 	case logged:
 		a.repeats[entry]++
@@ -56,7 +57,7 @@ func (a *audit) write(entry auditEntry, times int) {
 }
 
 func (a *audit) noteRefusal(l *Login) {
-	a.log.Warn("Keystone refused a password", "account", l.Account(), "address", l.Client.Address, "user_agent", l.Client.UserAgent)
+	a.log.Warn("Keystone refused a password", "account", a.account(l), "address", l.Client.Address, "user_agent", l.Client.UserAgent)
 }
 
 // summarise logs the repeats, if the period is over or the proxy is stopping.

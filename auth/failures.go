@@ -15,7 +15,7 @@ const maxFailureBytes = 4 << 20
 
 var replayTimes = backoff.Exponential{First: 2 * time.Second, Max: 30 * time.Second}
 
-// failures holds the refusals of logins with no password. Those cannot lock an
+// failures has the refusals of logins with no password. Those cannot lock an
 // account, so a refusal is only replayed for a while, which grows while the client keeps failing.
 type failures struct {
 	answers cache.Cache[digest, failure]
@@ -50,7 +50,7 @@ func (fs *failures) note(key digest, answer *keystone.Answer) {
 	fs.answers.Set(key, failure{answer, earlier, time.Now().Add(replayTimes.Pause(earlier))})
 }
 
-// failureKey holds every secret, so that one client's failure is never another's.
+// failureKey covers every secret, so that one client's failure is never another's.
 func (g *Guard) failureKey(l *Login) digest {
 	return g.hasher.digest(l.Path, string(l.Body), l.Header.Get(keystone.AuthTokenHeader), l.Header.Get(keystone.ReceiptHeader),
 		l.Header.Get("Authorization"), l.Header.Get("Cookie"))
@@ -64,6 +64,7 @@ func (g *Guard) loginWithoutPassword(ctx context.Context, l *Login, send keyston
 	}
 	answer, err := send(ctx, l.AsWritten())
 	g.failures.note(key, answer)
+	g.learnURLs(ctx, answer)
 	g.metrics.Logins.WithLabelValues(outcomeLabel(answer, err)).Inc()
 	return answer, err
 }

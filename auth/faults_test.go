@@ -205,7 +205,9 @@ func TestAnAnswerThatTheStoreMissedIsWrittenLater(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		r.expect("a=401 b=401 c=401")
 		r.network = func(c call) (*keystone.Answer, error) {
-			r.store.fail(errors.New("down"))
+			if c.holdsPassword() {
+				r.store.fail(errors.New("down"))
+			}
 			return c.deliver(), nil
 		}
 		r.expect("right=201")
@@ -219,10 +221,7 @@ func TestAnAnswerThatTheStoreMissedIsWrittenLater(t *testing.T) {
 
 func TestOneDomainsHangingDirectoryStallsNoOther(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
-		users := []string{"lea", "max"}
-		for _, name := range users {
-			r.cloud.AddUser(fakeUser(name, "Corp"))
-		}
+		r.cloud.AddUser(fakeUser("lea", "Corp"))
 		login := func(name string) *keystone.Answer {
 			return r.post(tokensPath, v3(fmt.Sprintf(`"name":%q,"domain":{"name":"Corp"}`, name), "right", "demo"))
 		}
@@ -235,8 +234,8 @@ func TestOneDomainsHangingDirectoryStallsNoOther(t *testing.T) {
 		}
 		login("lea")
 		together(3, func(i int) {
-			if i < len(users) {
-				r.wantSaid(login(users[i]), 503, "not answering")
+			if i < 2 {
+				r.wantSaid(login("lea"), 503, "not answering")
 				return
 			}
 			time.Sleep(10 * time.Second)

@@ -16,19 +16,35 @@ import (
 
 const (
 	accountsTable = "accounts"
+	guardTable    = "guard"
 	// recordVersion is the format of what the guard stores. New fields that an older reader may drop keep it.
 	recordVersion = 1
 )
 
 func decodeRecord(encoded []byte) (*lockout.Record, error) {
 	var r lockout.Record
-	switch err := json.Unmarshal(encoded, &r); {
-	case r.Version > recordVersion:
-		return nil, fmt.Errorf("the record has format %d, and this osproxy knows %d: upgrade it", r.Version, recordVersion)
-	case err != nil || r.Version != recordVersion || r.Key == "":
-		return nil, errors.New("the record is damaged")
+	if err := json.Unmarshal(encoded, &r); err != nil || r.Version != recordVersion || r.Key == "" {
+		return nil, unreadable(r.Version)
 	}
 	return &r, nil
+}
+
+func unreadable(version int) error {
+	if version > recordVersion {
+		return fmt.Errorf("the record has format %d, and this osproxy knows %d: upgrade it", version, recordVersion)
+	}
+	return errors.New("the record is damaged")
+}
+
+// readRecord returns nil if there is no record at that place.
+func readRecord(ctx context.Context, st store.Store, place string) (found *lockout.Record, err error) {
+	err = st.Update(ctx, accountsTable, place, func(old []byte, _ time.Time) (_ []byte, err error) {
+		if old != nil {
+			found, err = decodeRecord(old)
+		}
+		return nil, err
+	})
+	return found, err
 }
 
 // revise applies change to an encoded record, which is nil if there is none. It returns old if nothing changed.
@@ -68,13 +84,7 @@ func moveToPlace(ctx context.Context, st store.Store, key string) error {
 	if keystone.Place(key) == key {
 		return nil
 	}
-	var found *lockout.Record
-	err := st.Update(ctx, accountsTable, key, func(old []byte, _ time.Time) (_ []byte, err error) {
-		if old != nil {
-			found, err = decodeRecord(old)
-		}
-		return nil, err
-	})
+	found, err := readRecord(ctx, st, key)
 	if err != nil || found == nil {
 		return err
 	}
@@ -93,7 +103,7 @@ type marker struct {
 
 // updateMarker applies change to the marker, which is zero if there is none, and stores it unless it stays so.
 func updateMarker(ctx context.Context, st store.Store, change func(m *marker, now time.Time)) error {
-	return st.Update(ctx, "guard", "marker", func(old []byte, now time.Time) ([]byte, error) {
+	return st.Update(ctx, guardTable, "marker", func(old []byte, now time.Time) ([]byte, error) {
 		var m marker
 		_ = json.Unmarshal(old, &m) // without it, at worst a purge is undone
 		change(&m, now.UTC())

@@ -3,7 +3,9 @@
 package auth
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -11,12 +13,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/auth/lockout"
 	"github.com/osproxy/osproxy/internal/apierror"
 	"github.com/osproxy/osproxy/internal/cache"
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/internal/urls"
 	"github.com/osproxy/osproxy/metrics"
 )
 
@@ -25,27 +29,31 @@ const maxRemembered = 20_000
 
 // Guard stands between logins and one Keystone. It carries out what lockout.Policy decides.
 type Guard struct {
-	cloud    string
+	// ClientsAuthenticated says that every client could read the store, so no login is a guess. Set it before the first.
+	ClientsAuthenticated bool
+
+	process  string
 	settings atomic.Pointer[settings]
 	metrics  *metrics.Metrics
 
+	cloud     *cloud
 	records   *records
 	hasher    *hasher
 	witnesses *witnesses
-	probes    *probes
 	failures  *failures
 	audit     *audit
 	regulars  cache.Cache[regular, keystone.Entity]
 
-	proofs  sync.Map     // digest to *proofInFlight
-	sending sync.RWMutex // read-held by each attempt in flight
+	proofs   sync.Map // digest to *sentPassword
+	canaries singleflight.Group
+	sending  sync.RWMutex // read-locked by each attempt in flight
 }
 
 type settings struct {
-	policy   lockout.Policy
-	login    config.Login
-	maxWait  time.Duration
-	loopback bool
+	authURL            string
+	lockout            config.Lockout
+	reuse, maxWait     time.Duration
+	unscoped, loopback bool
 }
 
 // regular is an address and the name that it has logged in by.
@@ -56,34 +64,37 @@ type regular struct {
 
 // NewGuard returns a Guard for the configured cloud.
 func NewGuard(cfg *config.Config, st store.Store, m *metrics.Metrics, log *slog.Logger) *Guard {
+	name := urls.KeystoneName(cfg.Upstream.AuthURL)
 	g := &Guard{
-		cloud:     cfg.Upstream.AuthURL,
+		process:   rand.Text(),
 		metrics:   m,
-		records:   newRecords(st, log),
-		hasher:    newHasher(cfg.Upstream.AuthURL),
+		cloud:     newCloud(st, name),
+		records:   newRecords(st.Of(name), log),
+		hasher:    newHasher(name),
 		witnesses: &witnesses{byCredential: cache.New[digest, *witness](maxRemembered), latest: cache.New[string, *witness](maxRemembered)},
-		probes:    &probes{lastLoss: cache.New[string, time.Time](maxRemembered)},
 		failures:  newFailures(),
-		audit:     newAudit(log),
 		regulars:  cache.New[regular, keystone.Entity](maxRemembered),
 	}
+	g.audit = newAudit(log, g.Account)
 	g.Configure(cfg)
 	return g
 }
 
-// PolicyOf returns the configured Policy.
-func PolicyOf(cfg *config.Config) lockout.Policy { return lockout.Policy{Threshold: cfg.Lockout.Threshold, Duration: cfg.Lockout.Duration, ForgetAfter: cfg.Lockout.ForgetAfter} }
-
 // Configure applies new settings.
 func (g *Guard) Configure(cfg *config.Config) {
 	g.settings.Store(&settings{
-		policy:  PolicyOf(cfg),
-		login:   cfg.Login,
-		maxWait: cfg.Limits.MaxWait,
+		authURL: cfg.Upstream.AuthURL, lockout: cfg.Lockout, reuse: cfg.Login.Reuse, maxWait: cfg.Limits.MaxWait, unscoped: cfg.Login.Unscoped,
 		// A front proxy on the same machine brings strangers to a loopback listener.
 		loopback: cfg.Loopback() && len(cfg.TrustedProxies) == 0,
 	})
-	g.metrics.LockoutThreshold.Set(float64(cfg.Lockout.Threshold))
+	if cfg.Lockout.ThresholdGiven && !cfg.Private {
+		g.cloud.give(cfg.Lockout.Threshold)
+	}
+	g.reportThreshold()
+}
+
+func (g *Guard) reportThreshold() {
+	g.metrics.LockoutThreshold.Set(float64(g.cloud.lastView().threshold(g.settings.Load().lockout).Failures))
 }
 
 // Regular returns who last logged in from a login's address by the same name, if anyone.
@@ -102,6 +113,10 @@ func (g *Guard) Login(ctx context.Context, l *Login, send keystone.Send) (*keyst
 		return g.loginWithoutPassword(ctx, l, send)
 	}
 	answer, err := g.newFlow(l, send).run(ctx)
+	g.learnURLs(ctx, answer)
+	if err == nil && answer.Succeeded() && l.Kind == keystone.ChangeV3 {
+		g.proveNewPassword(ctx, l, send)
+	}
 	outcome := outcomeLabel(answer, err)
 	if _, local := errors.AsType[*apierror.Error](err); local && !errors.Is(err, errWrongScope) {
 		g.audit.note(l, outcome)
@@ -111,6 +126,14 @@ func (g *Guard) Login(ctx context.Context, l *Login, send keystone.Send) (*keyst
 	}
 	g.metrics.Logins.WithLabelValues(outcome).Inc()
 	return answer, err
+}
+
+// proveNewPassword follows a change, on which Keystone zeroes the count only if the old password had not expired.
+func (g *Guard) proveNewPassword(ctx context.Context, change *Login, send keystone.Send) {
+	if f := g.newFlow(&Login{Login: change.WithNewPassword(), Client: change.Client}, send); f.form == unscopedProof {
+		f.proofIsAll, f.maySkipProof, f.witness = true, false, nil
+		_, _ = f.run(ctx) // else the next login will
+	}
 }
 
 // outcomeLabel names the end of a login for the metrics.
@@ -140,7 +163,16 @@ func (g *Guard) Reject(l *Login, outcome string) {
 // Upkeep is called every second. It reports whether the store has begun afresh.
 func (g *Guard) Upkeep(ctx context.Context) (refounded bool, err error) {
 	g.audit.summarise(false)
-	return g.records.sync(ctx)
+	refounded, err = g.records.sync(ctx)
+	return refounded, cmp.Or(err, g.syncCloud(ctx))
+}
+
+func (g *Guard) syncCloud(ctx context.Context) error {
+	defer g.reportThreshold()
+	return g.records.read(ctx, func(ctx context.Context) error {
+		_, err := g.cloud.sync(ctx)
+		return err
+	})
 }
 
 // Close awaits the attempts in flight, and writes out what is pending.

@@ -102,7 +102,7 @@ func TestResetNeedsToKnowWhichDomain(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		r.expect("a=401")
 		r.post(tokensPath, v3(`"name":"bob","domain":{"name":"Other"}`, "a", "demo"))
-		if _, err := auth.Release(t.Context(), r.store, auth.PolicyOf(r.config), "bob", true); err == nil {
+		if _, err := r.accounts().Release(t.Context(), "bob", true); err == nil {
 			t.Error("a bare name reset two accounts")
 		}
 		r.release("bob@Other", true)

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
@@ -79,7 +78,7 @@ func TestNamesakesInMadeUpDomainsHoldAnAccountForOneDurationAtMost(t *testing.T)
 func TestReleaseOfAnAccountSaysWhatIsStillHeld(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		r.expect("a=401 b=401 c=401 d=401")
-		found, err := auth.Release(t.Context(), r.store, auth.PolicyOf(r.config), "bob", false)
+		found, err := r.accounts().Release(t.Context(), "bob", false)
 		if err != nil || len(found.AtRisk) != 1 || found.AtRisk[0].Name != "bob@Default" || len(found.AtRisk[0].Holds) != 1 {
 			t.Errorf("got %+v, %v", found, err)
 		}
@@ -110,7 +109,7 @@ func TestANameThatNeverLoggedInIsNotKeptInClear(t *testing.T) {
 			t.Errorf("after %d logins: %s", r.cloud.Logins(), kept)
 		}
 		for _, account := range []string{"hunter2", "hunter3"} {
-			found, err := auth.Find(t.Context(), r.store, auth.PolicyOf(r.config), account)
+			found, err := r.accounts().Find(t.Context(), account)
 			if err != nil || len(found.AtRisk) != 1 || !strings.HasPrefix(found.AtRisk[0].Name, account) {
 				t.Errorf("got %+v, %v", found, err)
 			}

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -10,6 +11,21 @@ import (
 )
 
 const maxUserAgent = 200
+
+// `osproxy release` marks its login with ReleaseHeader, set to ReleaseAsk or
+// ReleaseConfirm. With ReleaseHello it only asks whether a guard is there, which
+// answers with the same header.
+const (
+	ReleaseHeader  = "Osproxy-Release"
+	ReleaseHello   = "hello"
+	ReleaseAsk     = "ask"
+	ReleaseConfirm = "confirm"
+)
+
+// ErrHello is ReadLogin's error for a ReleaseHello.
+var ErrHello = errors.New("it is not a login")
+
+var releases = map[string]lockout.Release{ReleaseAsk: lockout.ReleaseAsked, ReleaseConfirm: lockout.ReleaseConfirmed}
 
 // Login is a login or a password change, and who sent it.
 type Login struct {
@@ -41,11 +57,11 @@ func NewClient(address, userAgent string) lockout.Client {
 	return lockout.Client{Address: address, UserAgent: strings.ToValidUTF8(userAgent, "?")}
 }
 
-// Account names the login's user for a log. A name that is not known to have
-// logged in is masked, since it may be a mistyped password.
-func (l *Login) Account() string {
+// Account names a login's user for a log. A name that is not known to have
+// logged in is hidden, since it may be a mistyped password.
+func (g *Guard) Account(l *Login) string {
 	if l.confirmed.Load() {
 		return l.Spelling.String()
 	}
-	return l.Spelling.Masked().String()
+	return g.cloud.lastView().NameKey.Hide(l.Spelling).String()
 }

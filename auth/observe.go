@@ -2,7 +2,6 @@ package auth
 
 import (
 	"context"
-	"crypto/rand"
 
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/auth/lockout"
@@ -10,53 +9,50 @@ import (
 	"github.com/osproxy/osproxy/metrics"
 )
 
-// Observer forwards every login as it came, and reports what the Guard would have done.
-// Failures are recorded all the same, since Keystone has counted them.
-type Observer struct{ Guard *Guard }
-
-// Login forwards a login or a password change.
-func (o Observer) Login(ctx context.Context, l *Login, send keystone.Send) (*keystone.Answer, error) {
-	forward := o.withoutPassword
+// Observe is Login for observe mode. It forwards every login as it came, and reports what
+// Login would have done. Failures are recorded all the same, since Keystone has counted them.
+func (g *Guard) Observe(ctx context.Context, l *Login, send keystone.Send) (*keystone.Answer, error) {
+	forward := g.observeWithoutPassword
 	if l.HasPassword {
-		forward = o.withPassword
+		forward = g.observePassword
 	}
 	answer, err := forward(ctx, l, send)
-	o.Guard.metrics.Logins.WithLabelValues(outcomeLabel(answer, err)).Inc()
+	g.learnURLs(ctx, answer)
+	g.metrics.Logins.WithLabelValues(outcomeLabel(answer, err)).Inc()
 	return answer, err
 }
 
-func (o Observer) withoutPassword(ctx context.Context, l *Login, send keystone.Send) (*keystone.Answer, error) {
-	key := o.Guard.failureKey(l)
-	if o.Guard.failures.recent(key) != nil {
-		o.Guard.audit.note(l, "would be "+metrics.LoginRepeated)
+func (g *Guard) observeWithoutPassword(ctx context.Context, l *Login, send keystone.Send) (*keystone.Answer, error) {
+	key := g.failureKey(l)
+	if g.failures.recent(key) != nil {
+		g.audit.note(l, "would be "+metrics.LoginRepeated)
 	}
 	answer, err := send(ctx, l.Untouched())
-	o.Guard.failures.note(key, answer)
+	g.failures.note(key, answer)
 	return answer, err
 }
 
-func (o Observer) withPassword(ctx context.Context, l *Login, send keystone.Send) (*keystone.Answer, error) {
-	f := o.Guard.newFlow(l, send)
-	f.release = lockout.NoRelease
-	f.askAdmit(ctx)
+func (g *Guard) observePassword(ctx context.Context, l *Login, send keystone.Send) (*keystone.Answer, error) {
+	f := g.newFlow(l, send)
+	f.form, f.release, f.canary = ownProof, lockout.NoRelease, lockout.CanaryAnswered
+	f.witness, f.maySkipProof = nil, false
+	f.ruled = f.locate(ctx)
 	if f.hashPassword(ctx) != nil {
 		return send(ctx, l.Untouched())
 	}
-	asItCame := step{request: l.Untouched(), scope: l.Circumstances()}
-	try := f.newTry(asItCame)
-	try.ID, try.Probe = rand.Text(), lockout.ProbeAnswered
-	ruled, _ := f.begin(ctx, &try) // nothing may stop the login
-	switch ruled.Verdict {
-	case lockout.Refuse:
-		o.wouldRefuse(l, metrics.LoginRepeated)
-	case lockout.NoBudget, lockout.TooManyGuesses, lockout.Paused:
-		o.wouldRefuse(l, metrics.LoginHeld)
+	f.try = f.newTry()
+	f.ruled = f.begin(ctx, f.try)
+	switch ruled := f.ruled; {
+	case ruled.Holds(lockout.AlreadyRefused):
+		g.wouldRefuse(l, metrics.LoginRepeated)
+	case ruled.Holds(lockout.NoBudget), ruled.Holds(lockout.TooManyGuesses), ruled.Holds(lockout.Paused):
+		g.wouldRefuse(l, metrics.LoginHeld)
 	}
-	sent := f.sendPassword(ctx, asItCame, try, ruled)
+	sent := f.sendPassword(ctx, l.Untouched())
 	return sent.answer, sent.err
 }
 
-func (o Observer) wouldRefuse(l *Login, outcome string) {
-	o.Guard.metrics.WouldRefuse.WithLabelValues(apierror.ReasonLockout).Inc()
-	o.Guard.audit.note(l, "would be "+outcome)
+func (g *Guard) wouldRefuse(l *Login, outcome string) {
+	g.metrics.WouldRefuse.WithLabelValues(apierror.ReasonLockout).Inc()
+	g.audit.note(l, "would be "+outcome)
 }

@@ -78,7 +78,7 @@ func (rs *records) apply(ctx context.Context, key string, change edit) error {
 	if err == nil {
 		return nil
 	}
-	rs.errorLogs.Do(func() { rs.log.Error("the store failed during a login", "error", err) })
+	rs.logFailure(err)
 	now := time.Now().Add(time.Duration(rs.skew.Load())).UTC()
 	rs.memory.Update(keystone.Place(key), func(known remembered, found bool) (remembered, cache.Op) {
 		if !found {
@@ -95,6 +95,24 @@ func (rs *records) apply(ctx context.Context, key string, change edit) error {
 		return known, cache.Write
 	})
 	return err
+}
+
+// read gives other uses of the store the same time limit, and fails at once while that is down.
+func (rs *records) read(ctx context.Context, use func(context.Context) error) error {
+	if rs.down.Load() {
+		return errStoreDown
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	err := use(ctx)
+	if err != nil {
+		rs.logFailure(err)
+	}
+	return err
+}
+
+func (rs *records) logFailure(err error) {
+	rs.errorLogs.Do(func() { rs.log.Error("the store failed during a login", "error", err) })
 }
 
 // note applies a change now, or else when the store is back.

@@ -1,6 +1,7 @@
 package auth_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/auth/lockout"
 )
 
 func (r *rig) upkeep() { _, _ = r.guard.Upkeep(r.Context()) }
@@ -17,7 +19,7 @@ func (r *rig) upkeep() { _, _ = r.guard.Upkeep(r.Context()) }
 func (s *flakyStore) fail(err error) { s.change(func() { s.err = err }) }
 
 func (s *flakyStore) empty() {
-	s.change(func() { s.records, s.founded = map[string][]byte{}, time.Now() })
+	s.change(func() { s.records, s.rest, s.founded = map[string][]byte{}, map[place][]byte{}, time.Now() })
 }
 
 func TestReplicasShareOneBudget(t *testing.T) {
@@ -128,7 +130,7 @@ func TestAFullStoreFreesNobodysBudget(t *testing.T) {
 		if answer := r.wantStatus(madeUp(2), 503); !strings.Contains(answer.Header.Get("Local"), "--unconfirmed") {
 			t.Errorf("the answer shows no way out: %v", answer.Header)
 		}
-		if dropped, err := auth.ForgetUnconfirmed(t.Context(), r.store); dropped != 1 || err != nil {
+		if dropped, err := r.accounts().ForgetUnconfirmed(t.Context()); dropped != 1 || err != nil {
 			t.Errorf("dropped %d, %v", dropped, err)
 		}
 		r.expect("stale=401")
@@ -141,8 +143,59 @@ func TestADamagedRecordIsNeverTakenForAnEmptyOne(t *testing.T) {
 		withRig(t, plain, func(r *rig) {
 			r.store.records["name:bob"] = []byte(damaged)
 			r.expect("stale=503")
-			if _, err := auth.Status(t.Context(), r.store, auth.PolicyOf(r.config)); err == nil || string(r.store.records["name:bob"]) != damaged {
+			if _, err := r.accounts().AtRisk(t.Context()); err == nil || string(r.store.records["name:bob"]) != damaged {
 				t.Errorf("%s: status said %v", damaged, err)
+			}
+		})
+	}
+}
+
+func (r *rig) fixture(name string) []byte {
+	record, err := os.ReadFile("testdata/" + name)
+	if err != nil {
+		r.Fatal(err)
+	}
+	return record
+}
+
+// asFirstRelease has the auth URL that salts the passwords in that release's fixtures.
+func (r *rig) asFirstRelease() *rig {
+	r.store.own = ""
+	return r.at("")
+}
+
+// The record has a refused attempt, a lost one, and one in flight.
+func TestFormat1RecordsOfTheSecondReleaseOpenWhole(t *testing.T) {
+	withRig(t, plain, func(r *rig) {
+		r.store.records["name:bob"] = r.fixture("second-release-bob.json")
+		r.store.records["name:hunter2"] = r.fixture("second-release-unconfirmed.json")
+		time.Sleep(time.Minute)
+		if status := r.status(); len(status) != 2 || status[0].Spent != 3 || len(status[0].Senders) != 1 || status[1].Spent != 1 {
+			t.Errorf("status is %+v", status)
+		}
+		r.wantSaid(r.post(tokensPath, v3(`"name":"hunter2","domain":{"name":"Default"}`, "bob", "demo")), 401, "already refused")
+		r.expect("stale=401 c=429")
+		r.wantChecks(0)
+		r.expect("right=201")
+	})
+}
+
+func TestFormat1RecordsUnderATrailingDotStillCount(t *testing.T) {
+	for _, url := range []string{authURL, dottedURL} {
+		withRig(t, plain, func(r *rig) {
+			old := place{dottedURL, "accounts", "name:bob"}
+			r.store.rest[old] = r.fixture("second-release-bob.json")
+			r = r.at(url)
+			time.Sleep(time.Minute)
+			if status := r.status(); len(status) != 1 || status[0].Name != "bob@Default" || status[0].Spent != 3 {
+				t.Errorf("status is %+v", status)
+			}
+			r.wantSaid(r.login("c"), 429, "3 of 4")
+			time.Sleep(lockout.LateTime)
+			r.by(lockout.ReleaseAsked).expect("right=201")
+			r.expect("right=201")
+			if !bytes.Equal(r.store.rest[old], r.fixture("second-release-bob.json")) {
+				t.Error("the old record was changed")
 			}
 		})
 	}
@@ -151,11 +204,8 @@ func TestADamagedRecordIsNeverTakenForAnEmptyOne(t *testing.T) {
 // The fixture holds the format, the folding of keys and the hash's settings to what has been released.
 func TestAFormat1RecordOpensWhole(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
-		record, err := os.ReadFile("testdata/record-v1.json")
-		if err != nil {
-			t.Fatal(err)
-		}
-		r.store.records["name:bob"] = record
+		r = r.asFirstRelease()
+		r.store.records["name:bob"] = r.fixture("record-v1.json")
 		r.expect("stale=401 c=429")
 		r.wantFailures(0)
 		r.expect("right=201")
@@ -165,11 +215,8 @@ func TestAFormat1RecordOpensWhole(t *testing.T) {
 // The first release kept a name with an iota under another key than today's.
 func TestAFormat1RecordOfAGreekNameIsFound(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
-		record, err := os.ReadFile("testdata/record-v1-iota.json")
-		if err != nil {
-			t.Fatal(err)
-		}
-		r.store.records["name:νικοσ"] = record
+		r = r.asFirstRelease()
+		r.store.records["name:νικοσ"] = r.fixture("record-v1-iota.json")
 		login := func(name, password string) *keystone.Answer {
 			return r.post(tokensPath, v3(fmt.Sprintf(`"name":%q,"domain":{"name":"Default"}`, name), password, "demo"))
 		}
@@ -185,7 +232,7 @@ func TestARunningProxyDoesNotUndoAPurge(t *testing.T) {
 		other := r.replica()
 		r.expect("a=401 b=401 c=401 d=401")
 		other.expect("e=429")
-		if dropped, err := auth.ForgetUnconfirmed(t.Context(), r.store); dropped != 1 || err != nil {
+		if dropped, err := r.accounts().ForgetUnconfirmed(t.Context()); dropped != 1 || err != nil {
 			t.Errorf("dropped %d, %v", dropped, err)
 		}
 		r.cloud.SetPassword(r.bob, "right")
@@ -200,11 +247,11 @@ func TestARunningProxyDoesNotUndoAPurge(t *testing.T) {
 
 func TestStatusOfAStoreThatNoProxyUsedIsNoAllClear(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
-		if _, err := auth.Status(t.Context(), r.store, auth.PolicyOf(r.config)); !errors.Is(err, auth.ErrUnusedStore) {
+		if _, err := r.accounts().AtRisk(t.Context()); !errors.Is(err, auth.ErrUnusedStore) {
 			t.Errorf("got %v", err)
 		}
 		r.upkeep()
-		if _, err := auth.Status(t.Context(), r.store, auth.PolicyOf(r.config)); err != nil {
+		if _, err := r.accounts().AtRisk(t.Context()); err != nil {
 			t.Error(err)
 		}
 	})

@@ -28,7 +28,7 @@ func (g *Guard) ForgetRefusal(ctx context.Context, l *Login) error {
 		return nil
 	}
 	f := g.newFlow(l, nil)
-	f.askAdmit(ctx)
+	f.locate(ctx)
 	if err := f.hashPassword(ctx); err != nil {
 		return err
 	}

@@ -26,20 +26,27 @@ import (
 	"github.com/osproxy/osproxy/metrics"
 )
 
+const (
+	authURL   = "https://cloud.test/identity"
+	dottedURL = "https://cloud.test./identity"
+)
+
 // flakyStore is a store in memory that can fail, fill up, or lose everything.
 type flakyStore struct {
 	store.Store // for the methods that the guard never calls
 
 	mu      sync.Mutex
-	records map[string][]byte
+	records map[string][]byte // the accounts of the cloud own, by key
+	own     string
+	rest    map[place][]byte
 	founded time.Time
 	err     error
 	full    bool
 	// slow makes each write happen, and time out all the same.
-	slow   bool
-	ahead  time.Duration // of the clock
-	marker []byte
-	writes int // of accounts
+	slow       bool
+	ahead      time.Duration // of the clock
+	writes     int           // of records
+	afterWrite func()
 }
 
 func (s *flakyStore) change(do func()) {
@@ -48,16 +55,26 @@ func (s *flakyStore) change(do func()) {
 	do()
 }
 
-func (s *flakyStore) Update(_ context.Context, table, key string, change store.Change) error {
+type place struct{ cloud, table, key string }
+
+// flakyCloud is one cloud's part of a flakyStore.
+type flakyCloud struct {
+	*flakyStore
+	name string
+}
+
+func (s *flakyStore) Of(cloud string) store.Store { return flakyCloud{s, cloud} }
+
+func (s flakyCloud) Update(_ context.Context, table, key string, change store.Change) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.err != nil {
 		return s.err
 	}
-	if table != "accounts" {
-		value, err := change(s.marker, time.Now())
+	if at := (place{s.name, table, key}); table != "accounts" || s.name != s.own {
+		value, err := change(s.rest[at], time.Now())
 		if value != nil {
-			s.marker = value
+			s.rest[at] = value
 		}
 		return err
 	}
@@ -70,6 +87,9 @@ func (s *flakyStore) Update(_ context.Context, table, key string, change store.C
 		s.records[key] = value
 		if !bytes.Equal(value, old) {
 			s.writes++
+			if s.afterWrite != nil {
+				s.afterWrite()
+			}
 		}
 		if s.slow && !bytes.Equal(value, old) {
 			return context.DeadlineExceeded
@@ -83,17 +103,26 @@ func (s *flakyStore) Delete(_ context.Context, _, key string) error {
 	return nil
 }
 
-func (s *flakyStore) Scan(_ context.Context, _ string, visit store.Visit) (dropped int, err error) {
-	s.change(func() {
-		for key, value := range s.records {
-			drop, failure := visit(value, time.Now())
+func (s flakyCloud) Scan(_ context.Context, table string, visit store.Visit) (dropped int, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for at, value := range s.rest {
+		if at.cloud == s.name && at.table == table {
+			_, failure := visit(value, time.Now())
 			err = errors.Join(err, failure)
-			if drop {
-				delete(s.records, key)
-				dropped++
-			}
 		}
-	})
+	}
+	if s.name != s.own {
+		return 0, err
+	}
+	for key, value := range s.records {
+		drop, failure := visit(value, time.Now())
+		err = errors.Join(err, failure)
+		if drop {
+			delete(s.records, key)
+			dropped++
+		}
+	}
 	return dropped, err
 }
 
@@ -130,8 +159,8 @@ type call struct {
 
 func (c call) holds(text string) bool { return bytes.Contains(c.Body, []byte(text)) }
 
-// holdsPassword is false of a probe and of a trade.
-func (c call) holdsPassword() bool { return c.holds(`password"`) && !c.holds("osproxy-probe") }
+// holdsPassword is false of a canary and of a trade.
+func (c call) holdsPassword() bool { return c.holds(`password"`) && !c.holds("osproxy-canary") }
 
 func answer(status int, header ...string) (*keystone.Answer, error) {
 	headers := http.Header{}
@@ -152,6 +181,7 @@ func withRig(t *testing.T, options fakecloud.Options, test func(*rig)) {
 			T: t, cloud: fakecloud.New("https://cloud.test", options), store: &flakyStore{records: map[string][]byte{}, founded: time.Now().Add(-time.Hour)},
 			config: new(config.Default()), log: &bytes.Buffer{}, address: "10.0.0.1", network: reliable,
 		}
+		r.store.rest, r.store.own, r.config.Upstream.AuthURL = map[place][]byte{}, authURL, authURL
 		r.logger = slog.New(slog.NewTextHandler(r.log, nil))
 		r.bob = r.cloud.AddUser(fakecloud.User{Name: "bob", Password: "right"})
 		r.restart()
@@ -168,6 +198,20 @@ func (r *rig) restart() {
 // replica is another process on the same store.
 func (r *rig) replica() *rig {
 	other := *r
+	other.restart()
+	return &other
+}
+
+// at is another process, for another URL.
+func (r *rig) at(url string) *rig {
+	return r.with(func(c *config.Config) { c.Upstream.AuthURL = url })
+}
+
+// with is another process, with other settings.
+func (r *rig) with(change func(*config.Config)) *rig {
+	other := *r
+	other.config = new(*r.config)
+	change(other.config)
 	other.restart()
 	return &other
 }
@@ -214,7 +258,7 @@ func (r *rig) post(path, body string, header ...string) *keystone.Answer {
 	login := r.read(path, body, header...)
 	serve := r.guard.Login
 	if r.config.Mode == config.Observe {
-		serve = auth.Observer{Guard: r.guard}.Login
+		serve = r.guard.Observe
 	}
 	answer, err := serve(r.Context(), login, r.keystone)
 	if local, ok := errors.AsType[*apierror.Error](err); ok {
@@ -265,16 +309,25 @@ func (r *rig) wantFailures(want int) {
 	}
 }
 
+func (r *rig) accounts() *auth.Accounts {
+	r.Helper()
+	accounts, err := auth.OpenAccounts(r.Context(), r.store, r.config)
+	if err != nil {
+		r.Fatal(err)
+	}
+	return accounts
+}
+
 func (r *rig) release(account string, reset bool) {
 	r.Helper()
-	if released, err := auth.Release(r.Context(), r.store, auth.PolicyOf(r.config), account, reset); err != nil || len(released.Names) == 0 {
+	if released, err := r.accounts().Release(r.Context(), account, reset); err != nil || len(released.Names) == 0 {
 		r.Fatalf("release %s: %v, %v", account, released, err)
 	}
 }
 
 func (r *rig) status() []lockout.Account {
 	r.Helper()
-	accounts, err := auth.Status(r.Context(), r.store, auth.PolicyOf(r.config))
+	accounts, err := r.accounts().AtRisk(r.Context())
 	if err != nil && !errors.Is(err, auth.ErrUnusedStore) {
 		r.Fatal(err)
 	}

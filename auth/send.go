@@ -11,84 +11,83 @@ import (
 	"github.com/osproxy/osproxy/internal/transport"
 )
 
-// proofInFlight is a password on its way. Other logins with the same credential may wait for it.
-type proofInFlight struct {
+// sentPassword is a password on its way, and then its answer. Other logins with the same credential may wait for it.
+type sentPassword struct {
 	done    chan struct{}
 	answer  *keystone.Answer
 	err     error
 	outcome lockout.Outcome
 }
 
-// sendPassword sends a stored attempt and records the answer, even if the client hangs up.
-func (f *flow) sendPassword(ctx context.Context, s step, try lockout.Try, ruled ruling) *proofInFlight {
-	g := f.guard
+// sendPassword sends the latest try and records the answer, even if the client hangs up.
+func (f *flow) sendPassword(ctx context.Context, request keystone.Request) *sentPassword {
+	g, try, began := f.guard, f.try, f.ruled.Decision
 	g.sending.RLock()
 	defer g.sending.RUnlock()
 	ctx = context.WithoutCancel(ctx)
-	proof := &proofInFlight{done: make(chan struct{})}
-	defer close(proof.done)
-	if s.shared {
-		g.proofs.Store(f.credential, proof)
-		defer g.proofs.CompareAndDelete(f.credential, proof)
+	sent := &sentPassword{done: make(chan struct{}), outcome: lockout.Unchecked}
+	defer close(sent.done)
+	if f.form == unscopedProof {
+		g.proofs.Store(f.credential, sent)
+		defer g.proofs.CompareAndDelete(f.credential, sent)
 	}
 
-	sent := time.Now()
-	proof.answer, proof.err = f.sendUnderLease(ctx, s.request, try.ID)
+	left := time.Now()
+	sent.answer, sent.err = f.sendWithHeartbeat(ctx, request)
 	var grant keystone.Grant
-	if !errors.Is(proof.err, transport.ErrUnsent) {
-		proof.outcome, grant = lockout.Judge(f.login.Call, proof.answer)
+	if !errors.Is(sent.err, transport.ErrUnsent) {
+		sent.outcome, grant = lockout.Judge(f.login.Call, sent.answer)
 	}
 	g.records.note(ctx, f.key, func(r *lockout.Record, now time.Time) {
-		f.policy.Settle(r, try, proof.outcome, now)
-		if proof.outcome == lockout.Accepted {
-			f.policy.Accept(r, try, grant.User, ruled.stamp, now)
+		r.Settle(try, sent.outcome, now)
+		if sent.outcome == lockout.Accepted {
+			r.Accept(try, grant.User, began, now)
 		}
 	})
 
-	switch proof.outcome {
+	switch sent.outcome {
 	case lockout.Accepted:
 		f.login.confirmed.Store(true)
-		g.probes.noteAnswer(ruled.domain)
 		g.regulars.Set(regular{try.Client.Address, try.Spelling}, grant.User)
-		if s.shared {
-			g.witnesses.keep(f.credential, try.Password, proof.answer, grant)
+		if f.form == unscopedProof {
+			g.witnesses.keep(f.credential, try.Password, sent.answer, grant)
 		}
-		f.linkID(ctx, try, grant.User, sent)
-	case lockout.Lost:
-		g.probes.noteLoss(ruled.domain)
+		f.linkID(ctx, grant.User, left)
+	case lockout.Expired: // Keystone would still trade the witness
+		g.witnesses.byCredential.Delete(f.credential)
 	case lockout.Refused:
 		if !try.FollowUp {
 			g.audit.noteRefusal(f.login)
-			g.witnesses.forgetIfRevoked(ctx, f.client(), ruled.user.ID, try.Password)
+			g.witnesses.forgetIfRevoked(ctx, f.tokenIsRejected, f.ruled.user.ID, try.Password)
 		}
 	}
-	return proof
+	return sent
 }
 
-// sendUnderLease shows other processes, while it waits, that the attempt's sender is alive.
-func (f *flow) sendUnderLease(ctx context.Context, request keystone.Request, attempt string) (*keystone.Answer, error) {
-	var renewing sync.WaitGroup
-	defer renewing.Wait()
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
+// sendWithHeartbeat shows other processes, while it waits, that the attempt's sender is alive.
+func (f *flow) sendWithHeartbeat(ctx context.Context, request keystone.Request) (*keystone.Answer, error) {
+	var heartbeat sync.WaitGroup
+	defer heartbeat.Wait()
+	ctx, cancel := context.WithTimeout(ctx, AnswerTime)
 	defer cancel()
-	renewing.Go(func() {
-		for sleep(ctx, lockout.LeaseTime/4) == nil {
-			// If the lease lapses, the attempt counts as lost until its answer is recorded.
-			_ = f.guard.records.apply(ctx, f.key, func(r *lockout.Record, now time.Time, _ bool) { r.Renew(attempt, now) })
+	heartbeat.Go(func() {
+		for sleep(ctx, lockout.HeartbeatTimeout/4) == nil {
+			// If this fails, the attempt counts as lost until its answer is recorded.
+			_ = f.guard.records.apply(ctx, f.key, func(r *lockout.Record, now time.Time, _ bool) { r.KeepAlive(f.try.ID, now) })
 		}
 	})
 	request.Once = true
-	return f.send(ctx, request)
+	return f.keystone(ctx, request)
 }
 
 // linkID makes a user's id lead to the record of its name.
-func (f *flow) linkID(ctx context.Context, try lockout.Try, who keystone.Entity, sent time.Time) {
-	key := f.key
+func (f *flow) linkID(ctx context.Context, who keystone.Entity, sent time.Time) {
+	key, try := f.key, f.try
 	if byName := keystone.SpellingOf(who).Key(); byName != key && try.Spelling.Name == "" && who.Name != "" {
 		key = byName
 		try.Password, _ = f.guard.hasher.hash(ctx, f.hashQueue(), key, f.login.Password) // ctx is never done
 		f.guard.records.note(ctx, key, func(r *lockout.Record, now time.Time) {
-			f.policy.Accept(r, try, who, f.policy.StampAt(r, now.Add(-time.Since(sent)), now), now)
+			r.Accept(try, who, lockout.Decision{Stamp: r.StampAt(now.Add(-time.Since(sent)), now)}, now)
 		})
 	}
 	f.guard.alias(ctx, who, key, sent)
@@ -103,7 +102,7 @@ func (g *Guard) alias(ctx context.Context, who keystone.Entity, key string, sent
 	var carried []lockout.Attempt
 	// On a failure the next login links them.
 	_ = g.records.apply(ctx, byID, func(r *lockout.Record, now time.Time, _ bool) {
-		carried = g.settings.Load().policy.HandOver(r, key, now)
+		carried = r.HandOver(key, now)
 	})
 	if len(carried) > 0 {
 		g.records.note(ctx, key, func(r *lockout.Record, now time.Time) { r.Carry(carried, now.Add(-time.Since(sent)), now) })

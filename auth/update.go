@@ -30,7 +30,7 @@ func (g *Guard) Update(ctx context.Context, request keystone.Request, send keyst
 	understood := json.Unmarshal(request.Body, &asked) == nil && json.Unmarshal(answer.Body, &given) == nil && given.User.ID != ""
 	if understood && given.User.Enabled && (asked.User.Enabled || asked.User.Password != "") {
 		who := keystone.Entity{ID: given.User.ID, Name: given.User.Name, Domain: keystone.Domain{ID: given.User.DomainID}}
-		g.restart(context.WithoutCancel(ctx), who, sent, keystone.Client{Send: send, Header: request.Header})
+		g.restart(context.WithoutCancel(ctx), who, sent, func(ctx context.Context) string { return domainName(ctx, send, request, who.Domain.ID) })
 	}
 	return answer, nil
 }
@@ -38,20 +38,30 @@ func (g *Guard) Update(ctx context.Context, request keystone.Request, send keyst
 // domainLookupTime bounds the lookup of a domain's name, which the administrator waits for.
 const domainLookupTime = 3 * time.Second
 
-func (g *Guard) restart(ctx context.Context, who keystone.Entity, sent time.Time, admin keystone.Client) {
+// domainName looks a domain up with the token of an administrator's request. It is empty on failure.
+func domainName(ctx context.Context, send keystone.Send, admin keystone.Request, id string) string {
+	ctx, cancel := context.WithTimeout(ctx, domainLookupTime)
+	defer cancel()
+	var found struct {
+		Domain keystone.Domain `json:"domain"`
+	}
+	if answer, err := send(ctx, keystone.DomainLookup(admin, id)); err != nil || json.Unmarshal(answer.Body, &found) != nil {
+		return ""
+	}
+	return found.Domain.Name
+}
+
+func (g *Guard) restart(ctx context.Context, who keystone.Entity, sent time.Time, domainName func(context.Context) string) {
 	key, needsDomainName := keystone.SpellingOf(who).Key(), false
 	_ = g.records.apply(ctx, key, func(r *lockout.Record, _ time.Time, _ bool) { // the note below reports a failure
 		atStake := len(r.Attempts)+len(r.Refusals)+len(r.Guesses) > 0
 		needsDomainName = atStake && r.Entity(keystone.Spelling{ID: who.ID}).Domain.Name == ""
 	})
 	if needsDomainName { // the failed logins may have named the domain
-		lookup, cancel := context.WithTimeout(ctx, domainLookupTime)
-		defer cancel()
-		who.Domain.Name = admin.DomainName(lookup, who.Domain.ID)
+		who.Domain.Name = domainName(ctx)
 	}
-	policy := g.settings.Load().policy
 	g.records.note(ctx, key, func(r *lockout.Record, now time.Time) {
-		r.Restart(who, policy.StampAt(r, now.Add(-time.Since(sent)), now))
+		r.Restart(who, r.StampAt(now.Add(-time.Since(sent)), now), now)
 	})
 	g.alias(ctx, who, key, sent)
 }

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"context"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -63,10 +64,18 @@ func (ws *witnesses) of(credential digest) *witness {
 	return w
 }
 
+// tokenCheck reports whether Keystone says that a token is not valid.
+type tokenCheck func(ctx context.Context, token string) bool
+
+func (f *flow) tokenIsRejected(ctx context.Context, token string) bool {
+	answer, err := f.keystone(ctx, f.login.Validation(token))
+	return err == nil && (answer.Status == http.StatusUnauthorized || answer.Status == http.StatusNotFound)
+}
+
 // revoked returns the password of a user's witness, if Keystone has revoked that before its time.
-func (ws *witnesses) revoked(ctx context.Context, client keystone.Client, userID string) lockout.Hash {
+func (ws *witnesses) revoked(ctx context.Context, isRejected tokenCheck, userID string) lockout.Hash {
 	w, _ := ws.latest.Get(userID)
-	if w.isUsable() && (w.isRevoked.Load() || w.checks.Allow() && w.check(ctx, client)) {
+	if w.isUsable() && (w.isRevoked.Load() || w.checks.Allow() && w.check(ctx, isRejected)) {
 		return w.password
 	}
 	return ""
@@ -74,17 +83,17 @@ func (ws *witnesses) revoked(ctx context.Context, client keystone.Client, userID
 
 // forgetIfRevoked follows a refusal. A witness that is revoked already cannot
 // show that the password changed after it.
-func (ws *witnesses) forgetIfRevoked(ctx context.Context, client keystone.Client, userID string, refused lockout.Hash) {
+func (ws *witnesses) forgetIfRevoked(ctx context.Context, isRejected tokenCheck, userID string, refused lockout.Hash) {
 	w, _ := ws.latest.Get(userID)
-	if w.isUsable() && (w.password == refused || w.isRevoked.Load() || w.check(ctx, client)) {
+	if w.isUsable() && (w.password == refused || w.isRevoked.Load() || w.check(ctx, isRejected)) {
 		ws.latest.Delete(userID)
 	}
 }
 
-func (w *witness) check(ctx context.Context, client keystone.Client) (revoked bool) {
+func (w *witness) check(ctx context.Context, isRejected tokenCheck) (revoked bool) {
 	ctx, cancel := context.WithTimeout(ctx, checkPause)
 	defer cancel()
-	if client.Rejects(ctx, w.token) {
+	if isRejected(ctx, w.token) {
 		w.isRevoked.Store(true)
 	}
 	return w.isRevoked.Load()

@@ -41,14 +41,14 @@ func (g *guardStages) refuseUnreadable(next http.RoundTripper) http.RoundTripper
 func (g *guardStages) noteRefused(d *request.Description) {
 	if d.Login != nil {
 		g.guard.Reject(d.Login, metrics.LoginHeld)
-		traceAccount(d)
+		g.traceAccount(d)
 	}
 }
 
 // traceAccount gives the access log a name for a login that may get no token.
-func traceAccount(d *request.Description) {
+func (g *guardStages) traceAccount(d *request.Description) {
 	if d.Login.HasPassword {
-		d.Trace.Account.Store(new(d.Login.Account()))
+		d.Trace.Account.Store(new(g.guard.Account(d.Login)))
 	}
 }
 
@@ -66,7 +66,7 @@ func (g *guardStages) observe(next http.RoundTripper) http.RoundTripper {
 			g.metrics.WouldRefuse.WithLabelValues(apierror.ReasonInvalid).Inc()
 			return next.RoundTrip(req)
 		}
-		return g.serve(req, next, auth.Observer{Guard: g.guard}.Login)
+		return g.serve(req, next, g.guard.Observe)
 	})
 }
 
@@ -78,7 +78,7 @@ func (g *guardStages) serve(req *http.Request, next http.RoundTripper, login log
 	var err error
 	if d.Login != nil {
 		answer, err = login(req.Context(), d.Login, g.sender(d, next))
-		traceAccount(d)
+		g.traceAccount(d)
 	} else {
 		update := keystone.Request{Method: d.Method, Path: d.Call.Path, Query: req.URL.RawQuery, Header: req.Header, Body: keptBody(req)}
 		answer, err = g.guard.Update(req.Context(), update, g.sender(d, next))

@@ -1,9 +1,12 @@
 package keystone
 
 import (
+	"cmp"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -53,4 +56,51 @@ func (l *Login) WithNewPassword() Login {
 		Password string `json:"password"`
 	}{l.UserID, l.newPassword})
 	return next
+}
+
+// Canary is a login like this one as a user who cannot exist, so it counts against nobody.
+// It is in the same domain, whose directory may be down alone.
+func (l *Login) Canary(domain Domain) Request {
+	nobody := "osproxy-canary-" + rand.Text()
+	request := Request{Method: http.MethodPost, Header: borrow(l.Header), Once: true}
+	request.Header.Set("Content-Type", "application/json")
+	if l.Kind == LoginV2 || l.Kind == ChangeV2 {
+		request.Path = "/v2.0/tokens"
+		request.Body = fmt.Appendf(nil, `{"auth":{"passwordCredentials":{"username":%q,"password":"-"}}}`, nobody)
+		return request
+	}
+	field := "name"
+	if domain.Name == "" {
+		field = "id"
+	}
+	quoted, _ := jsontext.AppendQuote(nil, cmp.Or(domain.Name, domain.ID, V2Domain)) // it was read as UTF-8
+	request.Path = "/v3/auth/tokens"
+	request.Body = fmt.Appendf(nil, `{"auth":{"identity":{"methods":["password"],"password":{"user":{"name":%q,"domain":{%q:%s},"password":"-"}}}}}`,
+		nobody, field, quoted)
+	return request
+}
+
+// Validation asks whether a token is valid, with that token.
+func (l *Login) Validation(token string) Request {
+	header := borrow(l.Header)
+	header.Set(AuthTokenHeader, token)
+	header.Set(SubjectTokenHeader, token)
+	return Request{Method: http.MethodHead, Path: "/v3/auth/tokens", Header: header, Once: true}
+}
+
+// DomainLookup asks for a domain, with the token of an earlier request.
+func DomainLookup(earlier Request, id string) Request {
+	header := borrow(earlier.Header)
+	header.Set(AuthTokenHeader, earlier.Header.Get(AuthTokenHeader))
+	return Request{Method: http.MethodGet, Path: "/v3/domains/" + url.PathEscape(id), Header: header, Once: true}
+}
+
+// borrow copies a client's headers for a request of the proxy's own. A server in front of Keystone may need them.
+func borrow(client http.Header) http.Header {
+	header := http.Header{}
+	maps.Copy(header, client)
+	for _, name := range []string{"Content-Type", "Content-Length", ReceiptHeader, AuthTokenHeader, SubjectTokenHeader} {
+		delete(header, name)
+	}
+	return header
 }

@@ -2,6 +2,7 @@ package keystone
 
 import (
 	"cmp"
+	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -36,9 +37,24 @@ func (s Spelling) String() string {
 	return s.Name + "@" + cmp.Or(s.DomainName, s.DomainID)
 }
 
-// Masked hides the name or id, which may be a password typed in the wrong field.
+// Masked has a Mask for the name or id, which may be a password typed in the wrong field.
 func (s Spelling) Masked() Spelling {
 	s.ID, s.Name = Mask(s.ID), Mask(s.Name)
+	return s
+}
+
+// NameKey is a store's secret, without which a digest in a log cannot be tested against a word list.
+type NameKey string
+
+// Hide puts a keyed digest in the place of the name or id. It is the same for a spelling and its Masked form.
+func (key NameKey) Hide(s Spelling) Spelling {
+	for _, text := range []*string{&s.ID, &s.Name} {
+		if *text != "" {
+			mac := hmac.New(sha256.New, []byte(key))
+			mac.Write([]byte(Mask(*text)))
+			*text = maskPrefix + hex.EncodeToString(mac.Sum(nil)[:maskBytes])
+		}
+	}
 	return s
 }
 
@@ -47,7 +63,7 @@ const (
 	maskBytes  = 6
 )
 
-// Mask stands for a text without showing it.
+// Mask stands for a text in the store. A word list reverses it, so what is shown is NameKey.Hide.
 func Mask(text string) string {
 	if text == "" || IsMask(text) {
 		return text

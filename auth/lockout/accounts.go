@@ -7,7 +7,7 @@ import (
 	"github.com/osproxy/osproxy/auth/keystone"
 )
 
-// A record holds every account of one name, in any domain and any spelling.
+// A record has every account of one name, in any domain and any spelling.
 // This file says which spellings are, or may be, one account.
 
 // goesBy reports whether a spelling is known to be this user.
@@ -53,6 +53,12 @@ func (r *Record) maybeSame(a, b keystone.Spelling) bool {
 	return same || !known
 }
 
+// surelySame is maybeSame without the benefit of the doubt.
+func (r *Record) surelySame(a, b keystone.Spelling) bool {
+	same, _ := r.sameDomain(a, b)
+	return same || a == b
+}
+
 // sameDomain compares two spellings' domains, which takes a name or an id for both.
 func (r *Record) sameDomain(a, b keystone.Spelling) (same, known bool) {
 	first, second := r.Domain(a), r.Domain(b)
@@ -89,22 +95,12 @@ func (r *Record) fold(text string) string {
 	return folded
 }
 
-// spent lists the attempts, ended or in flight, that Keystone may be holding against a spelling.
-func (r *Record) spent(s keystone.Spelling) (attempts []Attempt) {
-	for _, a := range r.Attempts {
-		if r.countsAgainst(a, s) {
-			attempts = append(attempts, a)
-		}
-	}
-	return attempts
-}
-
 func (r *Record) countsAgainst(a Attempt, s keystone.Spelling) bool {
 	user := r.user(s)
 	if a.Merged {
 		return user == nil || user.Reset.IsZero()
 	}
-	return r.maybeSame(a.Spelling, s) && (user == nil || !a.clearedBy(user))
+	return r.maybeSame(a.Spelling, s) && (user == nil || !a.endedBefore(user.Reset))
 }
 
 // possibleUsers lists the confirmed users that a spelling may be.
@@ -117,12 +113,12 @@ func (r *Record) possibleUsers(s keystone.Spelling) (users []*User) {
 	return users
 }
 
-// knowsAddress reports whether an address has logged in to the account.
-func (r *Record) knowsAddress(s keystone.Spelling, address string) bool {
+// KnowsAddress reports whether an address has logged in to the account.
+func (r *Record) KnowsAddress(s keystone.Spelling, address string) bool {
 	return slices.ContainsFunc(r.possibleUsers(s), func(u *User) bool { return slices.Contains(u.Addresses, address) })
 }
 
-// proven reports whether a try holds the password that Keystone last accepted.
+// proven reports whether a try has the password that Keystone last accepted.
 func (r *Record) proven(t Try) bool {
 	user := r.user(t.Spelling)
 	return user != nil && user.Proven == t.Password

@@ -17,6 +17,9 @@ func (r *Record) Conceal() {
 
 // reveal undoes Conceal for a name or id that the caller knows.
 func (r *Record) reveal(known keystone.Spelling) {
+	for _, other := range r.Elsewhere {
+		other.reveal(known)
+	}
 	r.eachSpelling(func(s *keystone.Spelling) {
 		if keystone.IsMask(s.Name) && s.Name == keystone.Mask(known.Name) {
 			s.Name = known.Name
@@ -42,5 +45,8 @@ func (r *Record) eachSpelling(visit func(*keystone.Spelling)) {
 	}
 	for i := range r.Guesses {
 		visit(&r.Guesses[i].Spelling)
+	}
+	for i := range r.Waivers {
+		visit(&r.Waivers[i].Spelling)
 	}
 }

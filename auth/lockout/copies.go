@@ -52,7 +52,7 @@ func (r *Record) Carry(attempts []Attempt, sent, now time.Time) {
 			continue
 		}
 		if a.inFlight() { // it will be settled in the old record
-			a.Lease, a.At, a.Pending, a.Password = time.Time{}, now, true, ""
+			a.AliveUntil, a.At, a.Pending, a.Password = time.Time{}, now, true, ""
 		}
 		a.Ended = r.Tick(now) // the stamps of two records do not compare
 		r.dropAttempt(a.ID)
@@ -62,8 +62,8 @@ func (r *Record) Carry(attempts []Attempt, sent, now time.Time) {
 }
 
 // HandOver turns an id's record into a pointer to another, and returns the attempts for Carry.
-func (p Policy) HandOver(r *Record, key string, now time.Time) []Attempt {
-	p.sweep(r, now)
+func (r *Record) HandOver(key string, now time.Time) []Attempt {
+	r.catchUp(now)
 	attempts := r.Attempts
 	*r = Record{Version: r.Version, Key: r.Key, Born: r.Born, Stamp: r.Stamp, Alias: key}
 	return attempts

@@ -11,9 +11,11 @@
 //
 // # Argument
 //
-// The right half: only Begin adds an attempt, and it says Go only while fewer
+// The right half: only Begin adds an attempt, and it says Send only while fewer
 // than T-1 are on record, ended or in flight, for all the spellings that may be
-// that account.
+// that account, at all the URLs that may be that Keystone. Of two attempts that
+// are stored at two URLs at once, the later finds the earlier and is taken back.
+// If T is lowered, the attempts stay, and none is added until they are below it.
 //
 // The left half: Keystone's count rises only when it checks a password, and each
 // check has an attempt of its own, stored before it is sent. An attempt stops
@@ -29,6 +31,7 @@
 //
 // # The caller's part
 //
-// Store the record after Begin, before sending. Send the password once for each
-// Go. Set Try.Offline if the record is only a copy.
+// Fill in Record.Elsewhere, call Begin, and store the record. On Send, read
+// Elsewhere again and, unless it is Overtaken, send the password once. Set
+// Try.Offline if any record could not be read.
 package lockout

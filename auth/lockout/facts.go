@@ -8,7 +8,7 @@ import (
 // facts is what a record says about one try. A zero time has always passed.
 type facts struct {
 	// left is the budget less the attempts spent and in flight. At 1, this try would take the kept attempt.
-	left int
+	left, spent int
 	// accountBusy: an attempt is in flight. passwordBusy: as many are with this password as may be.
 	accountBusy, passwordBusy bool
 
@@ -24,53 +24,74 @@ type facts struct {
 	onlyAttempt, arrivedEarly bool
 	needsProof                bool
 
-	needsProbe, lostLately   bool
-	pauseEndsAt, faultOverAt time.Time
+	lostAnswer, lateFillsBudget bool
+	pauseEndsAt, faultOverAt    time.Time
 }
 
 // lossPauses follow a password's first, second and further lost answers.
 var lossPauses = []time.Duration{3 * time.Second, time.Minute, LateTime}
+
+// sideBySideTime is how long after a success the proven password need not go one at a time.
+const sideBySideTime = 10 * time.Second
 
 func (p Policy) factsOf(r *Record, t Try, now time.Time) facts {
 	spent := r.spent(t.Spelling)
 	own := slices.DeleteFunc(slices.Clone(spent), func(a Attempt) bool { return a.Password != t.Password })
 	f := facts{
 		left:         p.budget() - len(spent),
+		spent:        len(spent),
 		accountBusy:  slices.ContainsFunc(spent, Attempt.inFlight),
 		passwordBusy: slices.ContainsFunc(own, Attempt.inFlight),
 		proven:       r.proven(t),
 		mayTrade:     r.MayTrade(t),
-		knownAddress: r.knowsAddress(t.Spelling, t.Client.Address),
+		knownAddress: r.KnowsAddress(t.Spelling, t.Client.Address),
 		throttled:    now.Before(r.Throttled.Add(p.Duration)),
 	}
 	p.findProvenOthers(&f, r, t)
-	p.findLosses(&f, t, spent, own)
+	p.findLosses(&f, spent, own)
 	if t.FollowUp {
 		p.findFollowUps(&f, r.user(t.Spelling), spent, own)
 	} else {
 		p.findRefusals(&f, r, t, spent, own)
+		// Within a process, logins share one proof instead.
+		ours := func(a Attempt) bool { return a.inFlight() && a.Process == t.Process }
+		if f.proven && now.Sub(r.user(t.Spelling).Accepted) < sideBySideTime && len(own) < p.share() && !slices.ContainsFunc(own, ours) {
+			f.passwordBusy = false
+		}
 	}
 	return f
 }
 
+// findProvenOthers counts as each proven password's own record would: a success at one URL restarts no other's count.
 func (p Policy) findProvenOthers(f *facts, r *Record, t Try) {
 	if f.proven {
 		return
 	}
-	for _, user := range r.possibleUsers(t.Spelling) {
-		if user.Proven != "" && len(r.spent(user.byID())) >= p.budget()-1 {
-			f.keptForProven = true
-			f.provenIdleAt = later(f.provenIdleAt, user.Offered.Add(p.Duration))
+	for _, home := range r.all() {
+		for _, user := range home.possibleUsers(t.Spelling) {
+			if user.Proven == "" || home != r && r.waivesProof(user, t.Spelling) {
+				continue
+			}
+			if spent := len(home.spentIn(r.all(), user.byID())); spent >= p.budget()-1 {
+				f.keptForProven, f.spent = true, max(f.spent, spent)
+				f.provenIdleAt = later(f.provenIdleAt, user.Offered.Add(p.Duration))
+			}
 		}
 	}
 }
 
-func (p Policy) findLosses(f *facts, t Try, spent, own []Attempt) {
-	f.needsProbe, f.lostLately = t.DomainSilent, t.DomainSilent
+func (p Policy) findLosses(f *facts, spent, own []Attempt) {
+	f.lateFillsBudget = count(spent, func(a Attempt) bool { return a.Pending }) >= p.budget()
 	for _, a := range spent {
-		f.lostLately = f.lostLately || a.Pending
+		f.lostAnswer = f.lostAnswer || a.Lost
+	}
+	// Anyone can cause a loss, so the proven password waits only for its own.
+	faults := spent
+	if f.proven {
+		faults = own
+	}
+	for _, a := range faults {
 		if a.Lost {
-			f.needsProbe = true
 			f.faultOverAt = later(f.faultOverAt, a.At.Add(p.Duration))
 		}
 	}

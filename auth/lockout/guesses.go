@@ -16,15 +16,21 @@ const (
 )
 
 // Admit keeps the guard from being a password oracle. It needs no password,
-// so not even the time that hashing takes can tell right from wrong.
+// so not even the time that hashing takes can tell right from wrong. Its Send
+// only lets the login go on to Begin.
 func (p Policy) Admit(r *Record, t Try, now time.Time) Decision {
 	p.sweep(r, now)
 	r.reveal(t.Spelling)
-	return p.admit(r, t.Spelling, r.groupOf(t))
+	decision := Decision{Action: Send}
+	if !t.Authenticated {
+		decision = p.admit(r, t.Spelling, r.groupOf(t))
+	}
+	decision.Spent, decision.Stamp = len(r.spent(t.Spelling)), r.Stamp
+	return decision
 }
 
 func (r *Record) groupOf(t Try) Group {
-	return Group{Known: r.knowsAddress(t.Spelling, t.Client.Address), Release: t.Release != NoRelease}
+	return Group{Known: r.KnowsAddress(t.Spelling, t.Client.Address), Release: t.Release != NoRelease}
 }
 
 func (p Policy) admit(r *Record, s keystone.Spelling, from Group) Decision {
@@ -40,13 +46,13 @@ func (p Policy) admit(r *Record, s keystone.Spelling, from Group) Decision {
 	groupFull := len(group) >= p.Threshold
 	switch {
 	case r.user(s) == nil && len(strangers) >= maxStrangerGuesses:
-		return Decision{Verdict: TooManyGuesses, Until: strangers[len(strangers)-maxStrangerGuesses].At.Add(p.Duration)}
+		return Decision{Reason: TooManyGuesses, Until: strangers[len(strangers)-maxStrangerGuesses].At.Add(p.Duration)}
 	case groupFull && slices.ContainsFunc(group, r.isInFlight): // it may turn out right
-		return Decision{Verdict: Wait}
+		return Decision{Action: Wait}
 	case groupFull:
-		return Decision{Verdict: TooManyGuesses, Until: group[len(group)-p.Threshold].At.Add(p.Duration)}
+		return Decision{Reason: TooManyGuesses, Until: group[len(group)-p.Threshold].At.Add(p.Duration)}
 	}
-	return Decision{Verdict: Go}
+	return Decision{Action: Send}
 }
 
 func (r *Record) isInFlight(guess Guess) bool {
@@ -72,7 +78,7 @@ func (r *Record) noteOffer(t Try, sent bool, now time.Time) {
 		}
 		return
 	}
-	if r.guess(t) == nil && r.refusal(t.Spelling, t.Password, t.Scope) == nil {
+	if !t.Authenticated && r.guess(t) == nil && r.refusal(t.Spelling, t.Password, t.Scope) == nil {
 		r.Guesses = append(r.Guesses, Guess{Spelling: t.Spelling, Password: t.Password, Group: r.groupOf(t), At: now})
 	}
 	if guess := r.guess(t); guess != nil && sent {

@@ -10,6 +10,8 @@ import (
 
 // Selection is the spellings of a record that an operator's words stand for.
 type Selection struct {
+	policy Policy
+	now    time.Time
 	record *Record
 	named  []keystone.Spelling
 }
@@ -26,7 +28,7 @@ func (p Policy) Select(r *Record, readings []keystone.Spelling, now time.Time) S
 	named := slices.DeleteFunc(all, func(s keystone.Spelling) bool {
 		return !slices.ContainsFunc(readings, func(asked keystone.Spelling) bool { return r.fits(s, asked) })
 	})
-	return Selection{r, named}
+	return Selection{p, now, r, named}
 }
 
 func (r *Record) fits(s, asked keystone.Spelling) bool {
@@ -39,16 +41,19 @@ func (r *Record) fits(s, asked keystone.Spelling) bool {
 // Names lists the accounts selected.
 func (sel Selection) Names() (names []string) {
 	for _, s := range sel.named {
-		if name := sel.record.nameOf(s); !slices.Contains(names, name) {
+		if name := sel.policy.nameOf(sel.record, s); !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-func (r *Record) nameOf(s keystone.Spelling) string {
+func (p Policy) nameOf(r *Record, s keystone.Spelling) string {
 	if user := r.user(s); user != nil {
 		return user.String()
+	}
+	if keystone.IsMask(s.ID + s.Name) {
+		return p.NameKey.Hide(s).String()
 	}
 	return s.String()
 }
@@ -59,7 +64,12 @@ func (sel Selection) mayInclude(s keystone.Spelling) bool {
 }
 
 // Release lifts the holds. It keeps what is spent, so it cannot lead to a lock.
-func (sel Selection) Release() { sel.release(sel.mayInclude) }
+func (sel Selection) Release() {
+	sel.release(sel.mayInclude)
+	for _, s := range sel.named {
+		sel.waive(s, false)
+	}
+}
 
 // Reset also zeroes the attempts, on the operator's word that Keystone's count is
 // zero. That word is about one account, so it takes no chances with another.
@@ -68,15 +78,13 @@ func (sel Selection) Reset() error {
 		return nil
 	}
 	r := sel.record
-	isThatAccount := func(s keystone.Spelling) bool {
-		same, _ := r.sameDomain(sel.named[0], s)
-		return same || s == sel.named[0]
-	}
+	isThatAccount := func(s keystone.Spelling) bool { return r.surelySame(sel.named[0], s) }
 	if slices.ContainsFunc(sel.named, func(s keystone.Spelling) bool { return !isThatAccount(s) }) {
 		return fmt.Errorf("that may be any of %q: name one with its domain", sel.Names())
 	}
 	r.Attempts = slices.DeleteFunc(r.Attempts, func(a Attempt) bool { return !a.inFlight() && isThatAccount(a.Spelling) })
 	sel.release(isThatAccount)
+	sel.waive(sel.named[0], true)
 	return nil
 }
 
@@ -93,6 +101,12 @@ func (sel Selection) release(concerns func(keystone.Spelling) bool) {
 		if concerns(user.byID()) {
 			r.Users[i].Proven = ""
 		}
+	}
+}
+
+func (sel Selection) waive(s keystone.Spelling, attempts bool) {
+	if len(sel.record.Elsewhere) > 0 {
+		sel.record.waive(Waiver{Spelling: s, At: sel.now, Attempts: attempts})
 	}
 }
 

@@ -5,15 +5,15 @@ import "github.com/osproxy/osproxy/auth/keystone"
 // Outcome is what Keystone did with a password.
 type Outcome int
 
-// The outcomes. Refused and Lost spend an attempt.
+// The outcomes. Lost and Refused spend an attempt.
 const (
-	Unchecked Outcome = iota // it was never compared
+	Lost      Outcome = iota // nobody knows
+	Refused                  // a 401
+	Unchecked                // it was never compared
 	Throttled                // the same, because of a rate limit
 	Expired                  // right, but expired: the count did not move
 	Accepted                 // right: the count is zero
 	Changed                  // right, and replaced: the count stands if it had expired
-	Refused                  // a 401
-	Lost                     // nobody knows
 )
 
 // Judge says what became of a password that has left, from its answer, which is
@@ -56,11 +56,11 @@ func outcomeOf(call keystone.Call, answer *keystone.Answer) Outcome {
 	return Lost
 }
 
-// ProbeOf judges a probe by the status of its refusal, which is zero if there was none.
-// A redirect or a 403 will do: some front ends put one in the place of each 401.
-func ProbeOf(status int) Probe {
-	if status < 300 || status >= 500 || status == 408 || status == 429 {
-		return ProbeUnanswered
+// JudgeCanary takes a canary's answer, which is nil if none came. A redirect
+// or a 403 will do: some front ends put one in the place of each 401.
+func JudgeCanary(answer *keystone.Answer) Canary {
+	if answer == nil || answer.Status < 300 || answer.Status >= 500 || answer.Status == 408 || answer.Throttled() {
+		return CanaryUnanswered
 	}
-	return ProbeAnswered
+	return CanaryAnswered
 }

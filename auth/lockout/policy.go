@@ -11,11 +11,13 @@ type Policy struct {
 	Threshold   int
 	Duration    time.Duration
 	ForgetAfter time.Duration
+	// NameKey hides, in a status, the names that never logged in.
+	NameKey keystone.NameKey
 }
 
 const (
-	// LeaseTime is how long an attempt stays in flight after its sender's last sign of life.
-	LeaseTime = 6 * time.Second
+	// HeartbeatTimeout is how long an attempt stays in flight after its sender's last sign of life.
+	HeartbeatTimeout = 6 * time.Second
 	// LateTime is how long after its loss a request may still be checked.
 	LateTime = 5 * time.Minute
 )
@@ -28,7 +30,9 @@ func (p Policy) share() int { return (p.Threshold - 1) / 2 }
 
 // Try is a wish to send a password to Keystone.
 type Try struct {
-	ID       string
+	ID string
+	// Process tells the caller from others that use the store.
+	Process  string
 	Spelling keystone.Spelling
 	Password Hash
 	Client   Client
@@ -40,30 +44,30 @@ type Try struct {
 	// MaySkipProof says that a follow-up would serve the login in one request instead of two.
 	MaySkipProof bool
 
-	// Witness says that the caller holds a token that this password won, and Reuse that login.reuse covers it.
+	// Witness says that the caller has a token that this password won, and Reuse that login.reuse covers it.
 	Witness, Reuse bool
 	// Revoked is the password of a witness that Keystone has revoked since this password's refusal.
 	Revoked Hash
 
-	// Offline says that the record is only a copy, since the store is down.
+	// Offline says that the record is only a copy, or that Elsewhere is incomplete, since the store has failed.
 	Offline bool
-	// DomainSilent says that an answer was lately lost for another account of the domain.
-	DomainSilent bool
-	Probe        Probe
+	Canary  Canary
 
 	Release Release
 	// Loopback says that the proxy can be reached only from its own machine.
 	Loopback bool
+	// Authenticated says that the client could read the store, so the guard's answers tell it nothing.
+	Authenticated bool
 }
 
-// Probe is the result of a harmless login, just made.
-type Probe int
+// Canary is the result of a harmless login, just made.
+type Canary int
 
 // The results.
 const (
-	NotProbed Probe = iota
-	ProbeAnswered
-	ProbeUnanswered
+	NoCanary Canary = iota
+	CanaryAnswered
+	CanaryUnanswered
 )
 
 // Release says whether a person asks for a try despite the holds.
@@ -76,58 +80,24 @@ const (
 	ReleaseConfirmed         // it may
 )
 
-// Verdict is what to do with a Try.
-type Verdict int
-
-// The verdicts. After those from Wait to SkipProof, the caller asks again.
-const (
-	Go         Verdict = iota // send the password
-	Trade                     // trade the witness instead
-	Wait                      // for an attempt in flight
-	ProbeFirst                // an answer was lost
-	ProveFirst                // this follow-up needs a proof
-	SkipProof                 // send the follow-up instead
-
-	Refuse         // Keystone has refused this password
-	NoBudget       // this password could lock the account, or take the attempt that is kept for another
-	TooManyGuesses // no password is compared, right or wrong
-	Paused         // answers were lost
-	Silent         // the probe got no answer
-	Unavailable    // the attempt cannot be stored
-	Unconfirmed    // this release would be the locking attempt
-	UnknownAddress // this release is not for a stranger to make
-)
-
-// Decision is a Verdict, and when it ends by itself. A zero Until is never.
-type Decision struct {
-	Verdict Verdict
-	Until   time.Time
-	// AskWitness says that a Refuse would end at once if the account's witness had been revoked.
-	AskWitness bool
-}
-
-// Begin decides on a Try. On Go the record holds it as in flight, and its Stamp
-// is the one to pass to Accept.
+// Begin decides on a Try. On Send the record has it as in flight.
 func (p Policy) Begin(r *Record, t Try, now time.Time) Decision {
-	p.sweep(r, now)
-	r.reveal(t.Spelling)
-	if r.guess(t) == nil {
-		if admitted := p.admit(r, t.Spelling, r.groupOf(t)); admitted.Verdict != Go {
-			return admitted
-		}
+	if admitted := p.Admit(r, t, now); admitted.Action != Send && r.guess(t) == nil {
+		return admitted
 	}
 	decision := p.decide(r, t, now)
-	if decision.Verdict == Refuse {
+	if decision.Holds(AlreadyRefused) {
 		r.refusal(t.Spelling, t.Password, t.Scope).noteSender(t.Client, true, now)
-		return decision
+	} else {
+		r.noteOffer(t, decision.Action == Send, now)
 	}
-	r.noteOffer(t, decision.Verdict == Go, now)
-	if decision.Verdict == Go {
-		r.Tick(now)
+	if decision.Action == Send {
+		r.tickPastElsewhere(now)
 		r.Attempts = append(r.Attempts, Attempt{
-			ID: t.ID, Spelling: t.Spelling, Password: t.Password, FollowUp: t.FollowUp, Lease: now.Add(LeaseTime),
+			ID: t.ID, Process: t.Process, Spelling: t.Spelling, Password: t.Password, FollowUp: t.FollowUp, AliveUntil: now.Add(HeartbeatTimeout),
 		})
 	}
+	decision.Stamp = r.Stamp
 	return decision
 }
 

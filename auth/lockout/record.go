@@ -12,7 +12,7 @@ type Hash string
 
 // Record is all that is known of the accounts that go by one folded name, or one id.
 //
-// It holds two kinds of time. Stamps put events in order, and only ever rise,
+// It has two kinds of time. Stamps put events in order, and only ever rise,
 // even if the clock goes back. The other times measure how long a hold has
 // lasted, and follow the clock.
 type Record struct {
@@ -31,6 +31,10 @@ type Record struct {
 	Attempts []Attempt `json:"attempts,omitempty"`
 	Refusals []Refusal `json:"refusals,omitempty"`
 	Guesses  []Guess   `json:"guesses,omitempty"`
+	Waivers  []Waiver  `json:"waivers,omitempty"`
+
+	// Elsewhere is the caller's copies of the name's records at the Keystone's other URLs.
+	Elsewhere []*Record `json:"-"`
 
 	folded map[string]string // since each spelling is compared with every other
 }
@@ -40,9 +44,10 @@ type User struct {
 	keystone.Entity
 	// Spellings have logged in as this user, beside those that its own fields give.
 	Spellings []keystone.Spelling `json:"spellings,omitempty"`
-	// Proven is the password that Keystone last accepted, and Offered is when a client last offered it.
-	Proven  Hash      `json:"proven,omitempty"`
-	Offered time.Time `json:"offered,omitzero"`
+	// Proven is the password that Keystone last accepted, at the time Accepted. Offered is when a client last offered it.
+	Proven   Hash      `json:"proven,omitempty"`
+	Accepted time.Time `json:"accepted,omitzero"`
+	Offered  time.Time `json:"offered,omitzero"`
 	// ProvesAlone is set once Keystone has accepted a password that came with
 	// nothing else. Some clouds refuse a right one that lacks its passcode.
 	ProvesAlone bool `json:"proves_alone,omitzero"`
@@ -57,8 +62,9 @@ type Attempt struct {
 	Spelling keystone.Spelling `json:"spelling"`
 	Password Hash              `json:"password,omitempty"`
 	FollowUp bool              `json:"follow_up,omitzero"`
-	// Lease is when its sender is taken for dead. It is zero once the attempt has ended.
-	Lease time.Time `json:"lease,omitzero"`
+	// Process is its sender, which is taken for dead after AliveUntil. That is zero once the attempt has ended.
+	Process    string    `json:"process,omitempty"`
+	AliveUntil time.Time `json:"lease,omitzero"`
 	// Ended is the stamp of its end, and At the time.
 	Ended time.Time `json:"ended,omitzero"`
 	At    time.Time `json:"at,omitzero"`
@@ -111,11 +117,11 @@ type Guess struct {
 	At      time.Time `json:"at"`
 }
 
-func (a Attempt) inFlight() bool { return !a.Lease.IsZero() }
+func (a Attempt) inFlight() bool { return !a.AliveUntil.IsZero() }
 
-// clearedBy reports whether a user's count was zeroed after Keystone had checked the attempt.
-func (a Attempt) clearedBy(user *User) bool {
-	return !a.inFlight() && !a.Pending && a.Ended.Before(user.Reset)
+// endedBefore reports whether Keystone was done with the attempt before a stamp.
+func (a Attempt) endedBefore(stamp time.Time) bool {
+	return !a.inFlight() && !a.Pending && a.Ended.Before(stamp)
 }
 
 // checkedBy reports whether Keystone was done with the attempt at a past time.
@@ -130,9 +136,14 @@ func (r *Record) Tick(now time.Time) time.Time {
 }
 
 // StampAt returns a stamp that comes after the attempts that had ended by a past time, and no others.
-func (p Policy) StampAt(r *Record, past, now time.Time) time.Time {
-	p.sweep(r, now)
-	stamp := r.Tick(now)
+func (r *Record) StampAt(past, now time.Time) time.Time {
+	r.catchUp(now)
+	stamp := past // for the attempts made elsewhere
+	for _, a := range r.Attempts {
+		if a.checkedBy(past) {
+			stamp = later(stamp, a.Ended.Add(1))
+		}
+	}
 	for _, a := range r.Attempts {
 		if !a.inFlight() && !a.Pending && !a.checkedBy(past) {
 			stamp = earlier(stamp, a.Ended)

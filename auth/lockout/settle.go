@@ -15,21 +15,25 @@ const (
 	maxRefusals  = 32
 )
 
-// maxObserved bounds the attempts that observe mode, which sends whatever the verdict, leaves for strangers.
-const maxObserved = 256
+// Observe mode sends whatever is decided. These bound the attempts that it leaves for
+// strangers, and for one spelling: no threshold, today's or a later one, is higher.
+const (
+	maxObserved = 256
+	maxSpent    = 100
+)
 
-// Renew keeps an attempt in flight while its sender is alive.
-func (r *Record) Renew(id string, now time.Time) {
+// KeepAlive keeps an attempt in flight while its sender is alive.
+func (r *Record) KeepAlive(id string, now time.Time) {
 	for i, a := range r.Attempts {
 		if a.ID == id && a.inFlight() {
-			r.Attempts[i].Lease = now.Add(LeaseTime)
+			r.Attempts[i].AliveUntil = now.Add(HeartbeatTimeout)
 		}
 	}
 }
 
-// Settle ends a Try, whether or not the record still holds it. Accept follows an
+// Settle ends a Try, whether or not the record still has it. Accept follows an
 // acceptance. It always changes the record, so that a delayed write of the attempt fails.
-func (p Policy) Settle(r *Record, t Try, outcome Outcome, now time.Time) {
+func (r *Record) Settle(t Try, outcome Outcome, now time.Time) {
 	r.reveal(t.Spelling)
 	begun := slices.ContainsFunc(r.Attempts, func(a Attempt) bool { return a.ID == t.ID })
 	if !begun && r.user(t.Spelling) == nil && len(r.Attempts) >= maxObserved {
@@ -43,21 +47,20 @@ func (p Policy) Settle(r *Record, t Try, outcome Outcome, now time.Time) {
 	case Expired:
 		r.Guesses = slices.DeleteFunc(r.Guesses, func(g Guess) bool { return g.Password == t.Password && r.same(g.Spelling, t.Spelling) })
 	case Changed:
-		r.Restart(r.Entity(t.Spelling), time.Time{})
+		r.Restart(r.Entity(t.Spelling), time.Time{}, now)
 	case Lost:
-		p.spend(r, t, true, now)
+		r.spend(t, true, now)
 	case Refused:
-		p.spend(r, t, false, now)
+		r.spend(t, false, now)
 		if !t.FollowUp {
 			r.refuse(t, now)
 		}
 	}
 }
 
-func (p Policy) spend(r *Record, t Try, lost bool, now time.Time) {
-	// Past the threshold Keystone stops counting too.
+func (r *Record) spend(t Try, lost bool, now time.Time) {
 	sameSpelling := func(a Attempt) bool { return a.Spelling == t.Spelling && !a.inFlight() }
-	if count(r.Attempts, sameSpelling) >= p.Threshold {
+	if count(r.Attempts, sameSpelling) >= maxSpent {
 		r.dropAttempt(r.Attempts[slices.IndexFunc(r.Attempts, sameSpelling)].ID)
 	}
 	r.Attempts = append(r.Attempts, Attempt{
@@ -68,7 +71,7 @@ func (p Policy) spend(r *Record, t Try, lost bool, now time.Time) {
 
 func (r *Record) refuse(t Try, now time.Time) {
 	if r.proven(t) {
-		r.user(t.Spelling).Proven = ""
+		r.dropProof(r.user(t.Spelling), now)
 	}
 	if r.refusal(t.Spelling, t.Password, t.Scope) == nil {
 		r.Refusals = newest(append(r.Refusals, Refusal{Spelling: t.Spelling, Password: t.Password, Scope: t.Scope}), maxRefusals)
@@ -78,13 +81,18 @@ func (r *Record) refuse(t Try, now time.Time) {
 	refusal.noteSender(t.Client, false, now)
 }
 
+func (r *Record) dropProof(user *User, now time.Time) {
+	user.Proven = ""
+	r.waive(Waiver{Spelling: user.byID(), At: now})
+}
+
 // Accept records that Keystone took a Try's password for a user. It clears the
-// attempts that had ended before began, the stamp of Begin: later ones may have
-// been counted after Keystone's own reset.
-func (p Policy) Accept(r *Record, t Try, who keystone.Entity, began, now time.Time) {
-	user := r.confirm(who, began)
+// attempts that had ended before the Stamp of began, which Begin returned: later
+// ones may have been counted after Keystone's own reset.
+func (r *Record) Accept(t Try, who keystone.Entity, began Decision, now time.Time) {
+	user := r.confirm(who, began.Stamp)
 	r.attach(t.Spelling, user)
-	user.Proven, user.Offered = t.Password, now
+	user.Proven, user.Accepted, user.Offered = t.Password, now, now
 	user.Addresses = remember(user.Addresses, t.Client.Address, maxAddresses)
 	switch {
 	case !t.FollowUp && t.Scope == "":
@@ -98,14 +106,23 @@ func (p Policy) Accept(r *Record, t Try, who keystone.Entity, began, now time.Ti
 	r.Guesses = slices.DeleteFunc(r.Guesses, func(guess Guess) bool {
 		return user.goesBy(guess.Spelling) || t.Release != NoRelease && r.maybeSame(guess.Spelling, t.Spelling)
 	})
-	// Without the late ones, the account would be held again right after the locking attempt.
-	dropLate := t.Release == ReleaseConfirmed && len(r.spent(t.Spelling)) >= p.budget()
+	// With the late ones, the account would be held again right after the locking attempt.
+	if began.waivesLate {
+		r.waive(Waiver{Spelling: user.byID(), At: earlier(began.Stamp, now), Attempts: true})
+	}
 	for i, a := range r.Attempts {
-		if a.Pending && a.Ended.Before(began) && r.maybeSame(a.Spelling, t.Spelling) {
+		if a.Pending && a.Ended.Before(began.Stamp) && r.maybeSame(a.Spelling, t.Spelling) {
 			// The fault is over, though Keystone may still check what it swallowed.
 			r.Attempts[i].Lost, r.Attempts[i].Password = false, ""
-			r.Attempts[i].Pending = !dropLate
+			r.Attempts[i].Pending = !began.waivesLate
 		}
+	}
+}
+
+// AddAddress records that a login won a token without an attempt of its own.
+func (r *Record) AddAddress(s keystone.Spelling, address string) {
+	if user := r.user(s); user != nil && !slices.Contains(user.Addresses, address) {
+		user.Addresses = remember(user.Addresses, address, maxAddresses)
 	}
 }
 
@@ -121,10 +138,10 @@ func (r *Record) attach(s keystone.Spelling, user *User) {
 }
 
 // Restart records that a user's password was set, or the user enabled: what was
-// known of its passwords no longer holds. began is as in Accept, or zero if the count may stand.
-func (r *Record) Restart(who keystone.Entity, began time.Time) {
+// known of its passwords is no longer true. began is a stamp as in Accept, or zero if the count may stand.
+func (r *Record) Restart(who keystone.Entity, began, now time.Time) {
 	user := r.confirm(who, began)
-	user.Proven = ""
+	r.dropProof(user, now)
 	r.Refusals = slices.DeleteFunc(r.Refusals, func(refusal Refusal) bool { return user.goesBy(refusal.Spelling) })
 	r.Guesses = slices.DeleteFunc(r.Guesses, func(guess Guess) bool { return user.goesBy(guess.Spelling) })
 }

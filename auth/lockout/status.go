@@ -14,12 +14,12 @@ type Account struct {
 	ID      string   `json:"id,omitempty"`
 	Spent   int      `json:"attempts_spent"`
 	Left    int      `json:"attempts_left"`
-	Holds   []Hold   `json:"holds"`
+	Holds   []Held   `json:"holds"`
 	Senders []Sender `json:"clients"`
 }
 
-// Hold is something that is being answered locally. Without Until it lasts until the count restarts.
-type Hold struct {
+// Held is something that is being answered locally. Without Until it lasts until the count restarts.
+type Held struct {
 	What  string    `json:"what"`
 	Until time.Time `json:"until,omitzero"`
 }
@@ -40,16 +40,16 @@ func (p Policy) Accounts(r *Record, now time.Time) []Account {
 	return p.accounts(r, r.spellings(), now)
 }
 
-// Selected lists the accounts at risk among those selected.
-func (p Policy) Selected(sel Selection, now time.Time) []Account {
-	return p.accounts(sel.record, sel.named, now)
-}
+// AtRisk lists the accounts at risk among those selected.
+func (sel Selection) AtRisk() []Account { return sel.policy.accounts(sel.record, sel.named, sel.now) }
 
 // spellings lists every spelling that has something at stake.
 func (r *Record) spellings() (all []keystone.Spelling) {
-	for _, a := range r.Attempts {
-		if !a.inFlight() && !a.Merged {
-			all = append(all, a.Spelling)
+	for _, each := range r.all() {
+		for _, a := range each.Attempts {
+			if !a.inFlight() && !a.Merged {
+				all = append(all, a.Spelling)
+			}
 		}
 	}
 	for _, refusal := range r.Refusals {
@@ -83,10 +83,10 @@ func (p Policy) accounts(r *Record, spellings []keystone.Spelling, now time.Time
 
 func (p Policy) account(r *Record, s keystone.Spelling, now time.Time) Account {
 	spent := slices.DeleteFunc(r.spent(s), Attempt.inFlight)
-	account := Account{Name: r.nameOf(s), Spent: len(spent), Left: max(0, p.budget()-len(spent))}
-	hold := func(what string, decision Decision, verdict Verdict) {
-		if decision.Verdict == verdict {
-			account.Holds = append(account.Holds, Hold{what, decision.Until})
+	account := Account{Name: p.nameOf(r, s), Spent: len(spent), Left: max(0, p.budget()-len(spent))}
+	hold := func(what string, decision Decision, reason Reason) {
+		if decision.Holds(reason) {
+			account.Holds = append(account.Holds, Held{what, decision.Until})
 		}
 	}
 	untried := Try{Spelling: s, Password: "untried"}
@@ -98,7 +98,7 @@ func (p Policy) account(r *Record, s keystone.Spelling, now time.Time) Account {
 	}
 	for _, refusal := range r.Refusals {
 		if r.maybeSame(refusal.Spelling, s) {
-			hold(HoldRefused, p.decide(r, Try{Spelling: refusal.Spelling, Password: refusal.Password, Scope: refusal.Scope}, now), Refuse)
+			hold(HoldRefused, p.decide(r, Try{Spelling: refusal.Spelling, Password: refusal.Password, Scope: refusal.Scope}, now), AlreadyRefused)
 			account.Senders = append(account.Senders, refusal.Senders...)
 		}
 	}

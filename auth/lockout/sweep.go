@@ -16,25 +16,18 @@ const (
 
 // sweep applies what time alone changes.
 func (p Policy) sweep(r *Record, now time.Time) {
-	r.fillIn()
-	r.followClockBack(now)
-	for i := range r.Attempts {
-		a := &r.Attempts[i]
-		if a.inFlight() && now.After(a.Lease) { // its sender died
-			a.At, a.Ended, a.Lost, a.Pending = a.Lease, r.Tick(a.Lease), true, true
-			a.Lease = time.Time{}
-		}
-		if settled := a.At.Add(LateTime); a.Pending && !now.Before(settled) {
-			a.Ended, a.Settled, a.Pending = r.Tick(settled), settled, false
-		}
-	}
+	forget := p.ForgetAfter > 0
 	recent := func(a Attempt) bool { return a.inFlight() || now.Sub(a.At) < p.ForgetAfter }
-	if p.ForgetAfter > 0 && !slices.ContainsFunc(r.Attempts, recent) {
-		r.Attempts = nil
+	for _, each := range r.all() {
+		each.catchUp(now)
+		forget = forget && !slices.ContainsFunc(each.Attempts, recent)
+	}
+	if forget {
+		r.Attempts, r.Elsewhere = nil, nil
 	}
 	r.Attempts = slices.DeleteFunc(r.Attempts, func(a Attempt) bool {
 		user := r.user(a.Spelling)
-		return user != nil && !a.Merged && a.clearedBy(user)
+		return user != nil && !a.Merged && a.endedBefore(user.Reset)
 	})
 	r.Guesses = slices.DeleteFunc(r.Guesses, func(guess Guess) bool { return now.Sub(guess.At) >= p.Duration })
 	r.Refusals = slices.DeleteFunc(r.Refusals, func(refusal Refusal) bool {
@@ -44,6 +37,22 @@ func (p Policy) sweep(r *Record, now time.Time) {
 		return acceptedSince || !costly && now.Sub(refusal.lastUsed()) > p.Duration+refusalLife
 	})
 	p.mergeStrangers(r, now)
+}
+
+// catchUp ends the attempts whose sender has died, and those that Keystone can no longer check.
+func (r *Record) catchUp(now time.Time) {
+	r.fillIn()
+	r.followClockBack(now)
+	for i := range r.Attempts {
+		a := &r.Attempts[i]
+		if a.inFlight() && now.After(a.AliveUntil) {
+			a.At, a.Ended, a.Lost, a.Pending = a.AliveUntil, r.Tick(a.AliveUntil), true, true
+			a.AliveUntil = time.Time{}
+		}
+		if settled := a.At.Add(LateTime); a.Pending && !now.Before(settled) {
+			a.Ended, a.Settled, a.Pending = r.Tick(settled), settled, false
+		}
+	}
 }
 
 // fillIn completes a record of the first release, which kept stamps alone.
@@ -65,7 +74,7 @@ func (r *Record) followClockBack(now time.Time) {
 	r.Throttled = earlier(r.Throttled, now)
 	for i, a := range r.Attempts {
 		r.Attempts[i].At, r.Attempts[i].Settled = earlier(a.At, now), earlier(a.Settled, now)
-		r.Attempts[i].Lease = earlier(a.Lease, now.Add(LeaseTime))
+		r.Attempts[i].AliveUntil = earlier(a.AliveUntil, now.Add(HeartbeatTimeout))
 	}
 	for i, refusal := range r.Refusals {
 		r.Refusals[i].At = earlier(refusal.At, now)
@@ -74,8 +83,9 @@ func (r *Record) followClockBack(now time.Time) {
 		r.Guesses[i].At = earlier(guess.At, now)
 	}
 	for i, user := range r.Users {
-		r.Users[i].Offered = earlier(user.Offered, now)
+		r.Users[i].Offered, r.Users[i].Accepted = earlier(user.Offered, now), earlier(user.Accepted, now)
 	}
+	r.Waivers = slices.DeleteFunc(r.Waivers, func(w Waiver) bool { return w.At.After(now) })
 }
 
 func (refusal *Refusal) lastUsed() time.Time {

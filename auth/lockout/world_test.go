@@ -27,14 +27,17 @@ type account struct {
 	keystone.Entity
 	password Hash
 	failures int
-	// risked is set from a confirmed locking attempt, which suspends the invariant.
-	risked bool
+	// cloned marks a user of another Keystone, which is behind every URL but the first.
+	cloned bool
+	// waived is set once a confirmed release has taken lost attempts off the record.
+	waived bool
 }
 
 // message is a password on its way to the model, or its answer on the way back.
 type message struct {
 	try   Try
-	began time.Time
+	url   int
+	began Decision
 	// wrongScope makes the answer a 401 even to the right password.
 	wrongScope bool
 	checked    bool
@@ -46,14 +49,20 @@ type message struct {
 
 // world is the real policy in front of a model Keystone.
 type world struct {
-	policy   Policy
-	record   Record
+	policy Policy
+	// records has one for each of the Keystone's URLs, and url is the one that clients use now.
+	records  []Record
+	url      int
 	accounts []account
 	messages []message
 	now      time.Time
 	serial   int
 
 	storeDown bool
+	// outage loses every answer, a canary's too.
+	outage bool
+	// readEarly is Elsewhere as the next login, at the last URL, has read it already.
+	readEarly []*Record
 	// witness is the password of the latest proof for bob, and revoked says that his password has changed since.
 	witness Hash
 	revoked bool
@@ -65,13 +74,16 @@ type world struct {
 
 func newWorld(threshold int) *world {
 	return &world{
-		policy: Policy{Threshold: threshold, Duration: duration}, now: epoch,
+		policy: Policy{Threshold: threshold, Duration: duration}, now: epoch, records: make([]Record, 1),
 		accounts: []account{{Entity: bob, password: "right"}, {Entity: namesake, password: "theirs"}},
 	}
 }
 
+func (w *world) record() *Record { return &w.records[w.url] }
+
 func (r *Record) clone() Record {
 	c := *r
+	c.Waivers, c.Elsewhere = slices.Clone(r.Waivers), nil
 	c.Users, c.Attempts, c.Refusals, c.Guesses = slices.Clone(r.Users), slices.Clone(r.Attempts), slices.Clone(r.Refusals), slices.Clone(r.Guesses)
 	for i, user := range c.Users {
 		c.Users[i].Spellings, c.Users[i].Addresses = slices.Clone(user.Spellings), slices.Clone(user.Addresses)
@@ -84,7 +96,11 @@ func (r *Record) clone() Record {
 
 func (w *world) clone() *world {
 	c := *w
-	c.record, c.accounts, c.messages, c.history = w.record.clone(), slices.Clone(w.accounts), slices.Clone(w.messages), slices.Clip(w.history)
+	c.records = make([]Record, len(w.records))
+	for url := range w.records {
+		c.records[url] = w.records[url].clone()
+	}
+	c.accounts, c.messages, c.history = slices.Clone(w.accounts), slices.Clone(w.messages), slices.Clip(w.history)
 	return &c
 }
 
@@ -95,8 +111,12 @@ func (w *world) breaks(format string, args ...any) {
 }
 
 // resolve compares as MariaDB does.
-func (w *world) resolve(s keystone.Spelling) *account {
+func (w *world) resolve(url int, s keystone.Spelling) *account {
+	atClone := url > 0 && w.accounts[len(w.accounts)-1].cloned
 	for i, a := range w.accounts {
+		if a.cloned != atClone {
+			continue
+		}
 		inDomain := strings.EqualFold(s.DomainID, a.Domain.ID) || strings.EqualFold(s.DomainName, a.Domain.Name)
 		if strings.EqualFold(s.ID, a.ID) || strings.EqualFold(s.Name, a.Name) && inDomain {
 			return &w.accounts[i]
@@ -106,40 +126,76 @@ func (w *world) resolve(s keystone.Spelling) *account {
 }
 
 func try(password Hash) Try {
-	return Try{Spelling: byName, Password: password, Client: Client{Address: home}, Probe: ProbeAnswered}
+	return Try{Spelling: byName, Password: password, Client: Client{Address: home}, Canary: CanaryAnswered}
 }
 
-// begin asks the policy, as the guard does. On Go the password is on its way.
+// elsewhere copies the records of the other URLs.
+func (w *world) elsewhere() (copies []*Record) {
+	for url := range w.records {
+		if url != w.url {
+			copies = append(copies, new(w.records[url].clone()))
+		}
+	}
+	return copies
+}
+
+// begin does the caller's part, as the guard does. On Send the password is on its way.
 func (w *world) begin(t Try) Decision {
 	w.serial++
 	t.ID, t.Offline = fmt.Sprint(w.serial), w.storeDown
-	t.Witness = t.Spelling == byName && t.Password == w.witness && !t.FollowUp && !w.revoked
+	t.Witness = w.url == 0 && t.Spelling == byName && t.Password == w.witness && !t.FollowUp && !w.revoked
 	if w.revoked {
 		t.Revoked = w.witness
 	}
-	record := &w.record
+	record, counted := w.record(), w.elsewhere()
 	if w.storeDown {
-		record = new(w.record.clone())
+		record = new(record.clone())
+	}
+	if w.url == len(w.records)-1 && w.readEarly != nil {
+		counted = nil
+		for _, r := range w.readEarly {
+			counted = append(counted, new(r.clone()))
+		}
+		w.readEarly = nil
+	}
+	record.Elsewhere = counted
+	defer func() { record.Elsewhere = nil }()
+	if w.outage {
+		t.Canary = NoCanary
 	}
 	decision := w.policy.Begin(record, t, w.now)
-	switch decision.Verdict {
-	case Go:
-		w.messages = append(w.messages, message{try: t, began: record.Stamp})
-		if a := w.resolve(t.Spelling); a != nil && t.Release == ReleaseConfirmed && len(record.spent(t.Spelling)) >= w.policy.Threshold {
-			a.risked = true
+	if w.outage && decision.Action == CanaryFirst {
+		t.Canary = CanaryUnanswered
+		decision = w.policy.Begin(record, t, w.now)
+	}
+	switch {
+	case decision.Action == Send && Overtaken(counted, w.elsewhere()):
+		record.Settle(t, Unchecked, w.now)
+		return Decision{Action: Wait}
+	case decision.Action == Send:
+		w.messages = append(w.messages, message{try: t, url: w.url, began: decision})
+		if a := w.resolve(w.url, t.Spelling); a != nil && t.Release != ReleaseConfirmed && w.worst(a) >= w.policy.Threshold && !a.waived {
+			w.breaks("%s can be locked", a)
 		}
-	case Trade:
-		if !t.Witness || record.user(byName).Proven != t.Password {
-			w.breaks("a witness served a password that is not the proven one")
-		}
+	case decision.Action == Trade:
+		w.checkWitness(record, t)
 	}
 	return decision
+}
+
+func (w *world) checkWitness(r *Record, t Try) {
+	if !t.Witness || r.user(byName).Proven != t.Password {
+		w.breaks("a witness served a password that is not the proven one")
+	}
+	if t.Witness = false; !t.Reuse && w.policy.decide(r, t, w.now).Action != Hold {
+		w.breaks("a witness served a password that was not held")
+	}
 }
 
 // check is Keystone's part.
 func (w *world) check(m *message) {
 	m.checked, m.outcome = true, Refused
-	switch a := w.resolve(m.try.Spelling); {
+	switch a := w.resolve(m.url, m.try.Spelling); {
 	case a == nil:
 	case m.try.Password != a.password:
 		a.failures++
@@ -156,14 +212,17 @@ func (w *world) answer(i int) Outcome {
 	}
 	m := w.messages[i]
 	w.messages = slices.Delete(w.messages, i, i+1)
-	if !m.expires.IsZero() || w.storeDown { // nobody records it, and its lease runs out
+	if !m.expires.IsZero() || w.storeDown { // nobody records it, and its heartbeat stops
 		return Lost
 	}
-	w.policy.Settle(&w.record, m.try, m.outcome, w.now)
-	proofForBob := m.try.Spelling == byName && !m.try.FollowUp
+	w.records[m.url].Settle(m.try, m.outcome, w.now)
+	proofForBob := m.url == 0 && m.try.Spelling == byName && !m.try.FollowUp
 	switch {
 	case m.outcome == Accepted:
-		w.policy.Accept(&w.record, m.try, m.user, m.began, w.now)
+		w.records[m.url].Accept(m.try, m.user, m.began, w.now)
+		if m.began.waivesLate {
+			w.resolve(m.url, m.try.Spelling).waived = true
+		}
 		if proofForBob {
 			w.witness, w.revoked = m.try.Password, m.try.Password != w.accounts[0].password
 		}
@@ -180,7 +239,7 @@ func (w *world) lose(i int, senderDies bool) {
 		return
 	}
 	if !senderDies && !w.storeDown {
-		w.policy.Settle(&w.record, m.try, Lost, w.now)
+		w.records[m.url].Settle(m.try, Lost, w.now)
 	}
 	m.expires = w.now.Add(LateTime)
 	if m.checked {
@@ -188,13 +247,13 @@ func (w *world) lose(i int, senderDies bool) {
 	}
 }
 
-// wait lets time pass. A sender that is alive renews its lease.
+// wait lets time pass. A sender that is alive keeps its attempt in flight.
 func (w *world) wait(d time.Duration) {
-	w.now = w.now.Add(d)
+	w.now, w.readEarly = w.now.Add(d), nil
 	w.messages = slices.DeleteFunc(w.messages, func(m message) bool { return !m.expires.IsZero() && !w.now.Before(m.expires) })
 	for _, m := range w.messages {
 		if m.expires.IsZero() {
-			w.record.Renew(m.try.ID, w.now)
+			w.records[m.url].KeepAlive(m.try.ID, w.now)
 		}
 	}
 }
@@ -202,7 +261,11 @@ func (w *world) wait(d time.Duration) {
 // login is a try that is answered at once.
 func (w *world) login(t Try) (decision Decision, gotIn bool) {
 	decision = w.begin(t)
-	return decision, decision.Verdict == Trade || decision.Verdict == Go && w.answer(len(w.messages)-1) == Accepted
+	if decision.Action == Send && w.outage {
+		w.lose(len(w.messages)-1, false)
+		return decision, false
+	}
+	return decision, decision.Action == Trade || decision.Action == Send && w.answer(len(w.messages)-1) == Accepted
 }
 
 func (w *world) changePassword(password Hash, inDirectory bool) {
@@ -213,29 +276,32 @@ func (w *world) changePassword(password Hash, inDirectory bool) {
 }
 
 func (w *world) selectBob() Selection {
-	return w.policy.Select(&w.record, []keystone.Spelling{byName, {Name: "bob", DomainID: "default"}}, w.now)
+	w.record().Elsewhere = w.elsewhere()
+	return w.policy.Select(w.record(), []keystone.Spelling{byName, {Name: "bob", DomainID: "default"}}, w.now)
 }
 
-// checkSafety holds the world to the invariant. A message that may still be checked is as good as a failure.
+// worst is how high an account's count may get. A message that may still be checked is as good as a failure.
+func (w *world) worst(a *account) int {
+	return a.failures + count(w.messages, func(m message) bool { return !m.checked && w.resolve(m.url, m.try.Spelling) == a })
+}
+
+// checkSafety checks the left half of the invariant, at each URL. begin checks the right.
 func (w *world) checkSafety() {
+	all := make([]*Record, len(w.records))
+	for url := range all {
+		all[url] = &w.records[url]
+	}
 	for i := range w.accounts {
 		a := &w.accounts[i]
-		worst := a.failures
-		for _, m := range w.messages {
-			if !m.checked && w.resolve(m.try.Spelling) == a {
-				worst++
+		spelling, worst := keystone.Spelling{Name: a.Name, DomainName: a.Domain.Name}, w.worst(a)
+		a.waived = a.waived && worst > 0
+		for url, r := range all {
+			if worst == 0 || a.waived || w.resolve(url, spelling) != a {
+				continue
 			}
-		}
-		if worst == 0 {
-			a.risked = false
-		}
-		onRecord := len(w.record.spent(keystone.Spelling{Name: a.Name, DomainName: a.Domain.Name}))
-		switch {
-		case a.risked:
-		case worst >= w.policy.Threshold:
-			w.breaks("%s can be locked", a)
-		case worst > onRecord:
-			w.breaks("Keystone may count %d for %s, with %d on record", worst, a, onRecord)
+			if onRecord := len(r.spentIn(all, spelling)); worst > onRecord {
+				w.breaks("Keystone may count %d for %s, with %d on record at URL %d", worst, a, onRecord, url)
+			}
 		}
 	}
 }
@@ -243,12 +309,12 @@ func (w *world) checkSafety() {
 // calm is a copy of the world in which every fault has just ended, and the proxy has restarted.
 func (w *world) calm() *world {
 	c := w.clone()
-	c.storeDown = false
+	c.storeDown, c.outage = false, false
 	for len(c.messages) > 0 {
 		c.answer(0)
 	}
 	c.witness, c.revoked = "", false
-	c.wait(LeaseTime + time.Second)
+	c.wait(HeartbeatTimeout + time.Second)
 	return c
 }
 
@@ -260,7 +326,7 @@ func (w *world) getsInByWaiting(t Try, limit time.Duration) bool {
 			return gotIn
 		}
 		if !decision.Until.After(w.now) || decision.Until.Sub(w.now) > duration {
-			w.breaks("a hold of kind %d ends in %s", decision.Verdict, decision.Until.Sub(w.now))
+			w.breaks("a hold of kind %d ends in %s", decision.Reason, decision.Until.Sub(w.now))
 			return false
 		}
 		w.wait(decision.Until.Sub(w.now))
@@ -270,21 +336,39 @@ func (w *world) getsInByWaiting(t Try, limit time.Duration) bool {
 
 // checkWayOut shows that one release, in the client's shell, ends every hold.
 func (w *world) checkWayOut() {
-	c := w.calm()
-	release := try(c.accounts[0].password)
-	release.Release, release.Loopback = ReleaseAsked, true
-	c.record.ForgetGuesses()
-	decision, gotIn := c.login(release)
-	if decision.Verdict == Unconfirmed {
-		release.Release = ReleaseConfirmed
-		decision, gotIn = c.login(release)
+	for url := range w.records {
+		c := w.calm()
+		c.url = url
+		right := try(c.resolve(url, byName).password)
+		release := right
+		release.Release, release.Loopback = ReleaseAsked, true
+		c.record().ForgetGuesses()
+		decision, gotIn := c.login(release)
+		if decision.Holds(Unconfirmed) {
+			release.Release = ReleaseConfirmed
+			decision, gotIn = c.login(release)
+		}
+		if !gotIn {
+			w.breaks("at URL %d a release with the right password got %s", url, describe(decision, c.now))
+		}
+		c.witness = ""
+		if decision, gotIn := c.login(right); !gotIn {
+			w.breaks("after a release at URL %d the right password got %s", url, describe(decision, c.now))
+		}
 	}
-	if !gotIn {
-		w.breaks("a release with the right password got verdict %d", decision.Verdict)
-	}
-	c.witness = ""
-	if decision, gotIn := c.login(try(c.accounts[0].password)); !gotIn {
-		w.breaks("after a release the right password got verdict %d", decision.Verdict)
+}
+
+// checkProvenGetsIn shows that the right password neither waits nor needs a witness, wherever it has logged in.
+func (w *world) checkProvenGetsIn() {
+	for url := range w.records {
+		if w.records[url].user(byName) == nil {
+			continue
+		}
+		c := w.calm()
+		c.url = url
+		if decision, gotIn := c.login(right(c)); !gotIn {
+			w.breaks("at URL %d the proven password got %s", url, describe(decision, c.now))
+		}
 	}
 }
 

@@ -49,12 +49,16 @@ it only once Keystone's own count is zero.`,
 	source := config.Bind(cmd.Flags())
 	cmd.ValidArgsFunction = completeAccounts(source)
 	releaseInStore := onStore(source, func(cfg *config.Config, records store.Store, args []string) error {
+		accounts, err := auth.OpenAccounts(cmd.Context(), records, cfg)
+		if err != nil {
+			return err
+		}
 		if *unconfirmed {
-			dropped, err := auth.ForgetUnconfirmed(cmd.Context(), records)
+			dropped, err := accounts.ForgetUnconfirmed(cmd.Context())
 			_, _ = fmt.Fprintf(cmd.OutOrStdout(), "names dropped: %d\n", dropped)
 			return err
 		}
-		return releaseAccount(cmd, cfg, records, args[0], *reset)
+		return releaseAccount(cmd, cfg, accounts, args[0], *reset)
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 || *unconfirmed {
@@ -73,8 +77,8 @@ it only once Keystone's own count is zero.`,
 	return cmd
 }
 
-func releaseAccount(cmd *cobra.Command, cfg *config.Config, records store.Store, account string, reset bool) error {
-	found, err := auth.Release(cmd.Context(), records, auth.PolicyOf(cfg), account, reset)
+func releaseAccount(cmd *cobra.Command, cfg *config.Config, accounts *auth.Accounts, account string, reset bool) error {
+	found, err := accounts.Release(cmd.Context(), account, reset)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func (w rewriter) WriteHeader(status int) { w.ResponseWriter.WriteHeader(w.rewri
 func holdsPassword(r *http.Request) bool {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	return bytes.Contains(body, []byte(`"password"`)) && !bytes.Contains(body, []byte("osproxy-probe"))
+	return bytes.Contains(body, []byte(`"password"`)) && !bytes.Contains(body, []byte("osproxy-canary"))
 }
 
 func TestAGatewayThatHidesA401NeverLocks(t *testing.T) {

@@ -2,7 +2,6 @@ package release
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -15,8 +14,8 @@ import (
 	"github.com/osproxy/osproxy/internal/clouds"
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/pki"
-	"github.com/osproxy/osproxy/internal/redact"
 	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/internal/transport"
 	"github.com/osproxy/osproxy/internal/urls"
 )
 
@@ -40,9 +39,8 @@ func findGuard(ctx context.Context, o Options, cloud clouds.Cloud, account keyst
 	if err != nil {
 		return guard{}, err
 	}
-	if !o.NamedUpstream && cfg.IsAnotherCloud(cloud.AuthURL) {
-		return guard{}, fmt.Errorf("the credentials in OS_CLOUD or OS_* are for %s, but the config's cloud is %s: if these are one cloud, confirm it with --auth-url",
-			redact.Quote(cloud.AuthURL), cfg.Upstream.AuthURL)
+	if err := cfg.CheckCredentials(cloud, o.NamedUpstream); err != nil {
+		return guard{}, err
 	}
 	return localGuard(ctx, cfg, account)
 }
@@ -57,8 +55,8 @@ func runningGuard(ctx context.Context, cloud clouds.Cloud) (guard, bool) {
 	if err != nil {
 		return guard{}, false
 	}
-	client := newClient(&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust})
-	running := guard{"the proxy for " + root, root, client, client.CloseIdleConnections}
+	connections := transport.New(transport.Options{TLS: trust})
+	running := guard{"the proxy for " + root, root, newClient(connections), connections.Close}
 	ctx, cancel := context.WithTimeout(ctx, helloTime)
 	defer cancel()
 	service := running.identity("v3", auth.ReleaseHello)
@@ -73,14 +71,18 @@ func localGuard(ctx context.Context, cfg *config.Config, account keystone.Spelli
 		return guard{}, err
 	}
 	defer records.Close()
-	if err := auth.ForgetGuesses(ctx, records, account); err != nil {
+	accounts, err := auth.OpenAccounts(ctx, records, cfg)
+	if err != nil {
+		return guard{}, err
+	}
+	if err := accounts.ForgetGuesses(ctx, account); err != nil {
 		return guard{}, err
 	}
 	srv, err := server.StartPrivate(*cfg)
 	if err != nil {
 		return guard{}, err
 	}
-	client := newClient(&http.Transport{DisableKeepAlives: true})
+	client := newClient(transport.New(transport.Options{Direct: true, SingleUse: true}))
 	stop := func() { _ = srv.Shutdown(ctx) } // the login's answer is stored by then
 	return guard{store.Name(cfg), strings.TrimSuffix(srv.AuthURL(), "/v3"), client, stop}, nil
 }
@@ -94,6 +96,6 @@ func (g guard) identity(version, release string) *gophercloud.ServiceClient {
 	}
 }
 
-func newClient(transport *http.Transport) http.Client {
-	return http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+func newClient(via http.RoundTripper) http.Client {
+	return http.Client{Transport: via, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/clouds"
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/redact"
 )
 
 // Options is what Run needs.
@@ -58,7 +59,7 @@ func Run(ctx context.Context, o Options) error {
 			return err
 		}
 	}
-	v2 := strings.HasSuffix(strings.TrimRight(cloud.AuthURL, "/"), "/v2.0")
+	v2 := clouds.Version(cloud.AuthURL) == "/v2.0"
 	answer, err := guard.try(ctx, login, v2, auth.ReleaseAsk)
 	if err == nil && answer.Status == http.StatusPreconditionRequired {
 		if !o.Confirm(account) {
@@ -95,18 +96,11 @@ func explain(answer *keystone.Answer, account string) error {
 	message, fromProxy := strings.CutPrefix(keystone.ErrorMessage(answer.Body), "osproxy: ")
 	switch {
 	case fromProxy:
-		return errors.New(strings.Map(printable, message))
+		return errors.New(redact.Printable(message))
 	case answer.SaysExpired():
 		return fmt.Errorf("the password of %s is right, but has expired: change it", account)
 	case answer.Status == http.StatusUnauthorized:
 		return fmt.Errorf("the password of %s was refused by Keystone, so the holds stand: it is wrong, or the account is locked or disabled", account)
 	}
 	return fmt.Errorf("the login of %s got status %d, so the holds stand", account, answer.Status)
-}
-
-func printable(c rune) rune {
-	if !strconv.IsPrint(c) {
-		return '?'
-	}
-	return c
 }
