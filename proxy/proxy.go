@@ -84,6 +84,7 @@ func New(o Options) (*Proxy, error) {
 		limits:   newLimits(o.Store.Buckets(), o.Metrics, o.Log),
 		reporter: newReporter(o.Metrics, o.AccessLog, o.Observer),
 	}
+	p.guard.ClientsAuthenticated = o.ClientsAuthenticated
 	p.Reload(o.Config, o.UpstreamTLS)
 	p.startUpkeep()
 	return p, nil

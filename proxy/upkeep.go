@@ -6,6 +6,7 @@ import (
 
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/internal/urls"
 )
 
 const (
@@ -85,7 +86,7 @@ func (p *Proxy) checkStore(ctx context.Context, wasUp bool) (up bool) {
 func (p *Proxy) fillStore(ctx context.Context) {
 	p.catalogs.sync(ctx)
 	cfg := p.options.Config
-	if err := store.Register(ctx, p.options.Store, cfg.Upstream.AuthURL, !cfg.Private); err != nil {
+	if err := store.Register(ctx, p.options.Store, urls.KeystoneName(cfg.Upstream.AuthURL), !cfg.Private); err != nil {
 		p.options.Log.Debug("cannot list the cloud in the store", "error", err) // checkStore reports an outage
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/redact"
 	"github.com/osproxy/osproxy/internal/store"
+	"github.com/osproxy/osproxy/internal/urls"
 )
 
 func statusCommand() *cobra.Command {
@@ -62,8 +64,9 @@ digest, such as #5f3a9c01d2e4. Give it as ACCOUNT to see its own line.`,
 }
 
 type cloudStatus struct {
-	authURL string
-	atRisk  []lockout.Account
+	authURL   string
+	threshold auth.Threshold
+	atRisk    []lockout.Account
 }
 
 // readStatus reads cfg's cloud, or else all. It returns those that the store can speak for, and an error if there is none.
@@ -74,16 +77,17 @@ func readStatus(ctx context.Context, cfg *config.Config, args []string) (clouds 
 	}
 	defer records.Close()
 	listed, err := store.Clouds(ctx, records)
-	if named := cfg.Upstream.AuthURL; named != "" {
+	if cfg.Upstream.AuthURL != "" {
+		named := urls.KeystoneName(cfg.Upstream.AuthURL)
 		listed = slices.DeleteFunc(listed, func(cloud store.Cloud) bool { return cloud.AuthURL != named })
 		if len(listed) == 0 { // earlier releases kept no list
-			listed = []store.Cloud{{AuthURL: named, Served: true}}
+			listed = []store.Cloud{{AuthURL: cfg.Upstream.AuthURL, Served: true}}
 		}
 	}
 	for _, cloud := range listed {
-		atRisk, cloudErr := accountsAtRisk(ctx, cfg, records.Of(cloud.AuthURL), args)
-		if len(atRisk) > 0 || cloudErr == nil && cloud.Served {
-			clouds = append(clouds, cloudStatus{cloud.AuthURL, atRisk})
+		status, cloudErr := readCloud(ctx, *cfg, records, cloud.AuthURL, args)
+		if len(status.atRisk) > 0 || cloudErr == nil && cloud.Served {
+			clouds = append(clouds, status)
 		}
 		if !errors.Is(cloudErr, auth.ErrUnusedStore) && !errors.Is(cloudErr, errNotOnRecord) {
 			err = errors.Join(err, cloudErr)
@@ -101,26 +105,35 @@ func readStatus(ctx context.Context, cfg *config.Config, args []string) (clouds 
 
 var errNotOnRecord = errors.New("not on record")
 
-func accountsAtRisk(ctx context.Context, cfg *config.Config, records store.Store, args []string) ([]lockout.Account, error) {
-	if len(args) == 0 {
-		return auth.Status(ctx, records, auth.PolicyOf(cfg))
+func readCloud(ctx context.Context, cfg config.Config, records store.Store, authURL string, args []string) (cloudStatus, error) {
+	cfg.Upstream.AuthURL = cmp.Or(cfg.Upstream.AuthURL, authURL)
+	accounts, err := auth.OpenAccounts(ctx, records, &cfg)
+	if err != nil {
+		return cloudStatus{}, err
 	}
-	found, err := auth.Find(ctx, records, auth.PolicyOf(cfg), args[0])
+	status := cloudStatus{authURL: authURL, threshold: accounts.Threshold()}
+	if len(args) == 0 {
+		status.atRisk, err = accounts.AtRisk(ctx)
+		return status, err
+	}
+	found, err := accounts.Find(ctx, args[0])
 	if err == nil && len(found.Names) == 0 {
 		err = errNotOnRecord
 	}
-	return found.AtRisk, err
+	status.atRisk = found.AtRisk
+	return status, err
 }
 
 func printStatusJSON(out io.Writer, clouds []cloudStatus) error {
 	type entry struct {
-		Cloud string `json:"cloud"`
+		Cloud     string `json:"cloud"`
+		Threshold int    `json:"threshold"`
 		lockout.Account
 	}
 	var entries []entry
 	for _, cloud := range clouds {
 		for _, account := range cloud.atRisk {
-			entries = append(entries, entry{cloud.authURL, account})
+			entries = append(entries, entry{cloud.authURL, cloud.threshold.Failures, account})
 		}
 	}
 	return json.MarshalEncode(jsontext.NewEncoder(out, jsontext.WithIndent("  ")), entries)
@@ -129,7 +142,7 @@ func printStatusJSON(out io.Writer, clouds []cloudStatus) error {
 func printStatus(out io.Writer, storeName string, clouds []cloudStatus, args []string) {
 	_, _ = fmt.Fprintln(out, "Store:", storeName)
 	for _, cloud := range clouds {
-		_, _ = fmt.Fprintln(out, "\nCloud:", cloud.authURL)
+		_, _ = fmt.Fprintf(out, "\nCloud: %s, with %s\n", cloud.authURL, cloud.threshold)
 		switch {
 		case len(cloud.atRisk) > 0:
 			printAccounts(out, cloud.atRisk)

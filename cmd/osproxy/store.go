@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/redact"
 	"github.com/osproxy/osproxy/internal/store"
@@ -57,8 +56,8 @@ func completeAccounts(source *config.Source) cobra.CompletionFunc {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		defer records.Close()
-		accounts, _ := auth.Status(cmd.Context(), records, auth.PolicyOf(cfg)) // those that it could read will do
-		for _, account := range accounts {
+		status, _ := readCloud(cmd.Context(), *cfg, records, cfg.Upstream.AuthURL, nil) // those that it could read will do
+		for _, account := range status.atRisk {
 			if account.ID != "" && redact.Printable(account.Name) == account.Name && strings.HasPrefix(account.Name, typed) {
 				names = append(names, account.Name)
 			}
