@@ -5,12 +5,14 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/pki"
 	"github.com/osproxy/osproxy/internal/store"
 	"github.com/osproxy/osproxy/internal/urls"
 )
 
 const (
 	storeCheckPeriod = time.Second
+	pinCheckPeriod   = time.Second
 	sweepPeriod      = 10 * time.Second
 )
 
@@ -29,9 +31,23 @@ func (p *Proxy) startUpkeep() {
 		p.limits.sweep()
 		return sweepPeriod
 	})
+	p.watchPins(ctx)
 	if p.options.Config.AdminListen != config.AdminOff {
 		p.repeat(ctx, time.Second, func() time.Duration { return p.countAccounts(ctx) })
 	}
+}
+
+// watchPins ends the kept connections when a pin changes, since they were verified by the old ones.
+func (p *Proxy) watchPins(ctx context.Context) {
+	pins := pki.PinsFor(p.options.Config)
+	known := pins.Digest()
+	p.repeat(ctx, pinCheckPeriod, func() time.Duration {
+		if digest := pins.Digest(); digest != known {
+			known = digest
+			p.current.Load().transport.Close()
+		}
+		return pinCheckPeriod
+	})
 }
 
 // repeat runs job after first, and then again after each pause that it returns.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -30,7 +31,8 @@ type attempt struct {
 	upload    *upload
 	trace     httptrace.ClientTrace
 
-	socket *socket // once there is one
+	conn   net.Conn // once there is one
+	socket *socket  // under conn
 	reused bool
 	// The socket's counts, as they were before the request.
 	readBefore, writtenBefore int64
@@ -68,7 +70,7 @@ func (a *attempt) run() (*http.Response, error) {
 		}
 	}
 	if err != nil {
-		return nil, a.upload.explain(err)
+		return nil, a.upload.explain(a.alertOr(err))
 	}
 	a.upload.permit(resp.StatusCode < http.StatusMultipleChoices)
 	if resp.StatusCode == http.StatusSwitchingProtocols {
@@ -101,7 +103,7 @@ func (a *attempt) prepare() (req *http.Request, err error) {
 // gotConn closes a connection that is unfit, so that nothing is written to it.
 func (a *attempt) gotConn(got httptrace.GotConnInfo) {
 	s := socketOf(got.Conn)
-	a.socket, a.reused = s, got.Reused
+	a.conn, a.socket, a.reused = got.Conn, s, got.Reused
 	a.readBefore, a.writtenBefore = s.read.Load(), s.written.Load()
 	s.idle.Renew()
 	if !got.Reused {
@@ -134,12 +136,28 @@ func (a *attempt) check(resp *http.Response) error {
 	return nil
 }
 
-// left reports whether the server may have read any of a request that failed.
-func (a *attempt) left() bool {
+// alertOr returns the alert with which the server ended TLS, if it did. http.Transport
+// may have met a failed write first, but a tls.Conn repeats its reader's error.
+func (a *attempt) alertOr(err error) error {
+	if a.socket == nil {
+		return err
+	}
+	_ = a.socket.Close()
+	if _, readErr := a.conn.Read(make([]byte, 1)); IsAlert(readErr) {
+		return readErr
+	}
+	return err
+}
+
+// left reports whether the server may have read any of a request that failed with err.
+func (a *attempt) left(err error) bool {
 	if a.socket == nil {
 		return false
 	}
-	return a.socket.closeAndCount() != a.writtenBefore || a.upload.begun()
+	wrote := a.socket.closeAndCount() != a.writtenBefore
+	turnedDown := !a.reused && !a.answered.Load() && refusedHandshake(err)
+	// A streamed body cannot be read again, so its request must not pass for unsent.
+	return wrote && !turnedDown || a.upload.begun()
 }
 
 // unanswered reports whether the connection ended with no word on this request, and not by a stall.

@@ -7,7 +7,12 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 )
+
+// lastWordTime is how long a failed write lets the reader find out why. A server
+// says that before it hangs up, but http.Transport reports whichever it meets first.
+const lastWordTime = 200 * time.Millisecond
 
 // socket is a connection below its server's TLS. It counts its bytes, and ends a stall.
 type socket struct {
@@ -52,6 +57,12 @@ func (s *socket) Write(p []byte) (int, error) {
 	s.idle.Renew()
 	n, err := s.Conn.Write(p)
 	s.written.Add(int64(n))
+	if err != nil {
+		select {
+		case <-s.closed:
+		case <-time.After(lastWordTime):
+		}
+	}
 	return n, err
 }
 

@@ -32,8 +32,6 @@ type Options struct {
 	Direct bool
 	// SingleUse closes each connection after its request, so that the Transport needs no Close.
 	SingleUse bool
-	// Dial replaces the way to target's host, below TLS. via is the proxy that applies, or nil.
-	Dial func(ctx context.Context, target, via *url.URL) (net.Conn, error)
 }
 
 // Transport is an http.RoundTripper that neither asks for compression nor undoes it.
@@ -52,7 +50,7 @@ func New(o Options) *Transport {
 	if o.TLS == nil {
 		o.TLS = &tls.Config{}
 	}
-	t := &Transport{options: o, proxyFor: http.ProxyFromEnvironment}
+	t := &Transport{options: o, proxyFor: usersProxy}
 	if o.Direct {
 		t.proxyFor = http.ProxyURL(nil)
 	}
@@ -82,7 +80,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			return resp, nil
 		}
 		connectionsFault := a.reused && req.Context().Err() == nil
-		switch left := a.left(); {
+		switch left := a.left(err); {
 		case !left && connectionsFault: // which is closed now, so this ends with a new one at the latest
 		case !left:
 			return nil, Unsent(err)
