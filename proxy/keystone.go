@@ -42,8 +42,8 @@ func readDocument(resp *http.Response) (*buffer.Body, error) {
 	}
 	defer resp.Body.Close()
 	var plain io.Reader = resp.Body
-	if isGzipped(resp.Header) {
-		inflated, err := gunzip(plain)
+	if buffer.IsGzipped(resp.Header) {
+		inflated, err := buffer.Gunzip(plain)
 		if err != nil {
 			return nil, err
 		}

@@ -62,9 +62,11 @@ func (r *reporter) answered(d *request.Description, resp *http.Response) {
 func (r *reporter) finished(f Finished) {
 	took := time.Since(f.Arrived)
 	r.metrics.InFlight.Dec()
-	r.metrics.Count(metrics.Request{
-		Service: f.Service(), Method: f.Method, Status: f.Status, Took: took, User: f.verifiedUser(), UserAgent: f.UserAgent,
-	})
+	counted := metrics.Request{Service: f.Service(), Method: f.Method, Status: f.Status, Took: took, UserAgent: f.UserAgent}
+	if user := f.verifiedUser(); user != nil {
+		counted.UserID, counted.UserName = user.ID, user.String()
+	}
+	r.metrics.Count(counted)
 	r.countLimits(f)
 	if r.logAccess.Load() {
 		logAccess(r.accessLog, f, took)

@@ -71,7 +71,7 @@ func serve(ctx context.Context, load func() (*config.Config, error), stdout, std
 		_, _ = fmt.Fprint(out, exports.Target{AuthURL: srv.AuthURL(), CAFile: srv.BundleFile()}.Brief())
 	}
 	debug.FreeOSMemory() // what reading the system's roots left behind
-	go srv.Follow(ctx, load, hangups)
+	go srv.Watch(ctx, load, hangups)
 
 	select {
 	case <-ctx.Done():
