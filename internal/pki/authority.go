@@ -23,6 +23,9 @@ const (
 	backdating   = day      // for clients whose clocks are behind
 )
 
+// maxIssued bounds the certificates that are kept for reuse.
+const maxIssued = 1000
+
 // Authority is a CA that issues server certificates. It is safe for concurrent use.
 type Authority struct {
 	// signer has the key. Its chain ends in the root that clients trust, which may be the signer itself.
@@ -38,24 +41,26 @@ func newAuthority(signer *tls.Certificate) *Authority {
 
 // NewMemoryAuthority makes a CA for any name. Its key is never stored.
 func NewMemoryAuthority() (*Authority, error) {
-	root, err := sign(caTemplate("osproxy run CA", 0, nil), nil)
+	root, err := sign(caTemplate("osproxy run CA", 0), nil)
 	return newAuthority(root), err
 }
 
-// newConstrainedSigner makes a root and an intermediate that can sign for names alone, so that
-// whoever reads the stored key gets no power over other sites. The root's key is
+// newConstrainedSigner makes a root and an intermediate that can sign only what constrain permits, so
+// that whoever reads the stored key gets no power over other sites. The root's key is
 // dropped, because Java ignores the constraints of a root.
-func newConstrainedSigner(names []string) (*tls.Certificate, error) {
-	root, err := sign(caTemplate("osproxy CA", 1, names), nil)
+func newConstrainedSigner(constrain func(*x509.Certificate)) (*tls.Certificate, error) {
+	top, intermediate := caTemplate("osproxy CA", 1), caTemplate("osproxy intermediate CA", 0)
+	constrain(top)
+	constrain(intermediate)
+	root, err := sign(top, nil)
 	if err != nil {
 		return nil, err
 	}
-	return sign(caTemplate("osproxy intermediate CA", 0, names), root)
+	return sign(intermediate, root)
 }
 
-// caTemplate describes a CA that is constrained to names, if there are any.
-func caTemplate(title string, intermediates int, names []string) *x509.Certificate {
-	template := &x509.Certificate{
+func caTemplate(title string, intermediates int) *x509.Certificate {
+	return &x509.Certificate{
 		// Clients find a CA by its subject, and a bundle may hold several of ours.
 		Subject:                     pkix.Name{CommonName: title + " " + rand.Text()[:8]},
 		NotAfter:                    time.Now().Add(caLifetime),
@@ -66,6 +71,10 @@ func caTemplate(title string, intermediates int, names []string) *x509.Certifica
 		ExtKeyUsage:                 []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		PermittedDNSDomainsCritical: true,
 	}
+}
+
+// permitDomains constrains a CA to names and all below them.
+func permitDomains(template *x509.Certificate, names []string) {
 	domains, addresses := splitNames(names)
 	for _, domain := range domains {
 		template.PermittedDNSDomains = append(template.PermittedDNSDomains, strings.TrimPrefix(domain, "*."))
@@ -77,7 +86,6 @@ func caTemplate(title string, intermediates int, names []string) *x509.Certifica
 		}
 		template.PermittedIPRanges = append(template.PermittedIPRanges, &net.IPNet{IP: address.Mask(mask), Mask: mask})
 	}
-	return template
 }
 
 // PEM returns the root, for clients to trust.
@@ -118,6 +126,9 @@ func (a *Authority) Certificate(names ...string) (*tls.Certificate, error) {
 		return nil, fmt.Errorf("signing a certificate for %q: %w", names, err)
 	}
 	leaf.Certificate = leaf.Certificate[:len(leaf.Certificate)-1] // clients have the root
+	if len(a.issued) >= maxIssued {
+		clear(a.issued)
+	}
 	a.issued[key] = leaf
 	return leaf, nil
 }

@@ -104,7 +104,7 @@ func (f folder) createAuthority(cfg *config.Config) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	signer, err := newConstrainedSigner(names)
+	signer, err := newConstrainedSigner(func(ca *x509.Certificate) { permitDomains(ca, names) })
 	if err != nil {
 		return nil, fmt.Errorf("making a CA for %q: %w", names, err)
 	}

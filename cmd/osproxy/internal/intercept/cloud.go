@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/osproxy/osproxy/internal/catalog"
 	"github.com/osproxy/osproxy/internal/clouds"
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/pki"
@@ -19,38 +19,19 @@ import (
 	"github.com/osproxy/osproxy/proxy"
 )
 
-// Trust is what a client would have used for TLS with a cloud. Each value is a path or PEM text.
-type Trust struct {
-	CAs       []string
-	Cert, Key string
-}
-
-// with adds more CAs. The first client certificate stays.
-func (t Trust) with(more Trust) Trust {
-	t.CAs = slices.Clone(t.CAs)
-	for _, ca := range more.CAs {
-		if ca != "" && !slices.Contains(t.CAs, ca) {
-			t.CAs = append(t.CAs, ca)
-		}
-	}
-	if t.Cert == "" {
-		t.Cert, t.Key = more.Cert, more.Key
-	}
-	return t
-}
-
 // cloud is one Keystone, with its own guard and limits. It is opened on first use.
 type cloud struct {
 	server *Server
 	root   string // Keystone's
-	origin origin
+	name   string // the same for each spelling of root
+	origin urls.Origin
 	path   string // of root
 	// named is false for a cloud that was discovered: the user never said that it may be trusted.
-	named bool
+	named atomic.Bool
 	// chosen is true for a cloud that the command is expected to use.
 	chosen atomic.Bool
-	// used is set by the first request.
-	used atomic.Bool
+	// lastingCAs are those that osproxy ca has made for it.
+	lastingCAs pki.CloudCAs
 	// redirectURL takes the place of root, if the cloud has a listener that rewrites URLs.
 	redirectURL string
 
@@ -61,12 +42,14 @@ type cloud struct {
 	// otherCertificate is set when settings for this Keystone differ in their client certificates.
 	otherCertificate bool
 	config           *config.Config
+	upstreamTLS      *tls.Config
 	records          store.Store
 }
 
-func (s *Server) newCloud(root string, named bool) *cloud {
+func (s *Server) newCloud(root string) *cloud {
 	u, _ := urls.Parse(root) // KeystoneRoot has parsed it
-	return &cloud{server: s, root: root, origin: origin{u.Scheme, u.Host}, path: u.Path, named: named}
+	origin, _ := urls.OriginOf(u)
+	return &cloud{server: s, root: root, name: urls.KeystoneName(root), origin: origin, path: u.Path, lastingCAs: s.lastingCAs.Of(origin)}
 }
 
 // open returns the cloud's proxy. After an error it tries again, as the cause may have been mended.
@@ -82,11 +65,11 @@ func (c *cloud) open() (*proxy.Proxy, error) {
 	p, err := c.newProxy()
 	if err != nil {
 		err = fmt.Errorf("cannot serve %s: %w", c.root, err)
-		c.server.warn(err.Error())
+		c.server.Warn(err.Error())
 		return nil, err
 	}
 	if c.otherCertificate {
-		c.server.warn("the settings for " + c.root + " name several client certificates, and the first is used for all: choose one with --cloud")
+		c.server.Warn("the settings for " + c.root + " name several client certificates, and the first is used for all: choose one with --cloud")
 	}
 	c.proxy.Store(p)
 	return p, nil
@@ -98,7 +81,7 @@ func (c *cloud) newProxy() (_ *proxy.Proxy, err error) {
 	if err != nil {
 		return nil, err
 	}
-	upstreamTLS, err := c.upstreamTLS()
+	c.upstreamTLS, err = c.newUpstreamTLS()
 	if err != nil {
 		return nil, err
 	}
@@ -107,9 +90,10 @@ func (c *cloud) newProxy() (_ *proxy.Proxy, err error) {
 		return nil, err
 	}
 	p, err := proxy.New(proxy.Options{
-		Config: c.config, UpstreamTLS: upstreamTLS, Store: c.records,
+		Config: c.config, UpstreamTLS: c.upstreamTLS, Store: c.records, Follower: c.server.follower,
 		Metrics: o.Metrics, Log: o.Log, AccessLog: cmp.Or(o.AccessLog, io.Discard), Observer: o.Observer,
-		KeepURLs: c.redirectURL == "", NoTokenLookups: !c.named, OnCatalog: c.server.warnOfEarlierTunnels,
+		KeepURLs: c.redirectURL == "", ClientsAuthenticated: c.redirectURL == "", // a redirect has no password
+		NoTokenLookups: !c.named.Load(), OnCatalog: c.server.warnOfEarlierTunnels,
 	})
 	if err != nil {
 		_ = c.records.Close() // the cause matters more
@@ -117,48 +101,18 @@ func (c *cloud) newProxy() (_ *proxy.Proxy, err error) {
 	return p, err
 }
 
-// upstreamTLS lets the settings of osproxy itself win over the client's.
-func (c *cloud) upstreamTLS() (*tls.Config, error) {
-	upstream := c.config.Upstream
-	if upstream.CertFile == "" {
-		upstream.CertFile, upstream.KeyFile = c.trust.Cert, c.trust.Key
-	}
-	return pki.UpstreamTLS(upstream, c.trust.CAs...)
-}
-
-// addTrust takes effect at once, also on a cloud that is open.
-func (c *cloud) addTrust(more Trust) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	before := c.trust
-	c.trust = before.with(more)
-	c.otherCertificate = c.otherCertificate || !c.chosen.Load() && more.Cert != "" && more.Cert != c.trust.Cert
-	p := c.proxy.Load()
-	if p == nil || len(before.CAs) == len(c.trust.CAs) && before.Cert == c.trust.Cert {
-		return nil
-	}
-	upstreamTLS, err := c.upstreamTLS()
-	if err == nil {
-		p.Reload(c.config, upstreamTLS)
-	}
-	return err
-}
-
-func (c *cloud) currentTrust() Trust {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.trust
-}
-
 // lists reports whether an origin is the cloud's Keystone's, or in one of its catalogs.
-func (c *cloud) lists(at origin) bool {
-	p := c.proxy.Load()
-	origin, _ := urls.OriginOf(at.url())
-	return c.origin == at || p != nil && p.Table().Routes(origin)
+func (c *cloud) lists(at urls.Origin) bool { return c.origin == at || len(c.endpointsAt(at)) > 0 }
+
+func (c *cloud) endpointsAt(at urls.Origin) []*catalog.Endpoint {
+	if p := c.proxy.Load(); p != nil {
+		return p.Table().EndpointsAt(at)
+	}
+	return nil
 }
 
 // isKeystone reports whether a URL is the root of the cloud's Keystone, or below one of its versions.
-func (c *cloud) isKeystone(at origin, path string) bool {
+func (c *cloud) isKeystone(at urls.Origin, path string) bool {
 	rest, below := strings.CutPrefix(path, c.path)
 	return c.origin == at && below && (rest == "" || rest == "/" || strings.HasPrefix(rest, "/v3") || strings.HasPrefix(rest, "/v2.0"))
 }
@@ -169,7 +123,7 @@ func (c *cloud) close() {
 	defer c.mu.Unlock()
 	if p := c.proxy.Load(); p != nil {
 		if err := errors.Join(p.Close(), c.records.Close()); err != nil {
-			c.server.warn("closing " + c.root + ": " + err.Error())
+			c.server.Warn("closing " + c.root + ": " + err.Error())
 		}
 	}
 }

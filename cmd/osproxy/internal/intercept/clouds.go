@@ -1,6 +1,7 @@
 package intercept
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -27,8 +28,7 @@ type Cloud struct {
 // URL that takes the place of Keystone's root.
 func (s *Server) Add(named Cloud) (redirectURL string, err error) {
 	if named.AuthURL == "" {
-		s.clouds.addDefaultTrust(named.Trust)
-		return "", nil
+		return "", s.clouds.addDefaultTrust(named.Trust)
 	}
 	root, err := urls.KeystoneRoot(named.AuthURL)
 	if err != nil {
@@ -38,24 +38,30 @@ func (s *Server) Add(named Cloud) (redirectURL string, err error) {
 	if named.Redirect {
 		c, err = s.redirectFor(root, named.Chosen)
 	} else {
-		c, err = s.clouds.add(s.newCloud(root, true))
+		c, err = s.cloudAt(root, named.Trust)
 	}
 	if err != nil {
 		return "", err
 	}
+	s.clouds.markNamed(c)
 	if named.Chosen {
 		c.chosen.Store(true)
 	}
-	s.warnOfEarlierTunnels()
 	return c.redirectURL, c.addTrust(named.Trust)
 }
 
-// addDiscovered returns the cloud with that root, which it makes if there is none.
+// addDiscovered is cloudAt for a Keystone that no setting has named.
 func (s *Server) addDiscovered(root string, trust Trust) (*cloud, error) {
-	candidate := s.newCloud(root, false)
-	candidate.trust = trust.with(s.clouds.defaultTrust())
+	return s.cloudAt(root, trust.with(s.clouds.defaultTrust()))
+}
+
+// cloudAt returns the cloud with that root. If there is none, it makes one with that trust.
+func (s *Server) cloudAt(root string, trust Trust) (*cloud, error) {
+	candidate := s.newCloud(root)
+	candidate.trust = trust
 	c, err := s.clouds.add(candidate)
 	if c == candidate {
+		s.closeTunnelsToKeystones()
 		s.warnOfEarlierTunnels()
 	}
 	return c, err
@@ -77,23 +83,36 @@ func (set *cloudSet) all() []*cloud {
 	return nil
 }
 
-// add returns the cloud that has the candidate's root already, or else the candidate.
+// add returns the cloud that has the candidate's Keystone already, or else the candidate.
 func (set *cloudSet) add(candidate *cloud) (*cloud, error) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	all := set.all()
-	if known := set.first(func(c *cloud) bool { return c.root == candidate.root }); known != nil {
+	if known := set.first(func(c *cloud) bool { return c.name == candidate.name }); known != nil {
 		return known, nil
 	}
 	if len(all) >= maxClouds {
 		return nil, fmt.Errorf("one run can serve at most %d clouds", maxClouds)
 	}
-	place := len(all)
-	for candidate.named && place > 0 && !all[place-1].named {
-		place--
-	}
-	set.ordered.Store(new(slices.Insert(slices.Clone(all), place, candidate)))
+	set.ordered.Store(new(append(slices.Clone(all), candidate)))
 	return candidate, nil
+}
+
+func (set *cloudSet) markNamed(c *cloud) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if c.named.Swap(true) {
+		return
+	}
+	var named, discovered []*cloud
+	for _, c := range set.all() {
+		if c.named.Load() {
+			named = append(named, c)
+		} else {
+			discovered = append(discovered, c)
+		}
+	}
+	set.ordered.Store(new(append(named, discovered...)))
 }
 
 func (set *cloudSet) first(matches func(*cloud) bool) *cloud {
@@ -104,15 +123,17 @@ func (set *cloudSet) first(matches func(*cloud) bool) *cloud {
 	return nil
 }
 
-// listing returns the first cloud that lists an origin, or nil.
-func (set *cloudSet) listing(at origin) *cloud {
-	return set.first(func(c *cloud) bool { return c.lists(at) })
-}
-
-func (set *cloudSet) addDefaultTrust(more Trust) {
+// addDefaultTrust also reaches the clouds that have been discovered already.
+func (set *cloudSet) addDefaultTrust(more Trust) (err error) {
 	set.mu.Lock()
-	defer set.mu.Unlock()
 	set.trust = set.trust.with(more)
+	set.mu.Unlock()
+	for _, c := range set.all() {
+		if !c.named.Load() {
+			err = errors.Join(err, c.addTrust(more))
+		}
+	}
+	return err
 }
 
 func (set *cloudSet) defaultTrust() Trust {

@@ -1,7 +1,6 @@
 package intercept
 
 import (
-	"context"
 	"net/http"
 	"net/url"
 	"path"
@@ -12,25 +11,11 @@ import (
 	"github.com/osproxy/osproxy/internal/urls"
 )
 
-// intercepts decides between a cloud and a tunnel.
-func (s *Server) intercepts(ctx context.Context, to origin) bool {
-	if s.clouds.listing(to) != nil {
-		return true
-	}
-	// A client that has a token or a temporary URL never logs in, so only the store knows its endpoints.
-	for _, c := range s.clouds.all() {
-		if c.chosen.Load() {
-			_, _ = c.open() // it reports its own failure
-		}
-	}
-	return s.clouds.listing(to) != nil || s.options.Discover && !s.isRedirect(to) && s.discover(ctx, to)
-}
-
 // serveCloud hands a request for an intercepted origin to its cloud.
-func (s *Server) serveCloud(w http.ResponseWriter, r *http.Request, to origin) {
-	r.Host = to.authority // a request goes where its connection was meant to
-	c := s.owner(r, to)
-	if root, isLogin := loginRoot(r.Method, to, r.URL.Path); isLogin && !c.holdsObjects(to, r.URL.EscapedPath()) {
+func (s *Server) serveCloud(w http.ResponseWriter, r *http.Request, to target) {
+	r.URL.Scheme, r.URL.Host = to.url.Scheme, to.url.Host // a request goes where its connection was meant to, whatever its Host
+	c := s.owner(r, to.origin)
+	if root, isLogin := loginRoot(r.Method, to, r.URL.Path); isLogin && !c.isObjectStore(r.URL) {
 		// A password must go to the Keystone that it was sent to, under that Keystone's guard.
 		var err error
 		c, err = s.addDiscovered(root, c.currentTrust())
@@ -44,26 +29,28 @@ func (s *Server) serveCloud(w http.ResponseWriter, r *http.Request, to origin) {
 
 func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p, err := c.open()
-	if err != nil {
+	switch {
+	case err != nil:
 		refuse(w, http.StatusBadGateway, err.Error()+".")
-		return
+	case c.redirectURL == "" && isUpgrade(r):
+		c.serveUpgrade(w, r)
+	default:
+		p.ServeHTTP(w, r)
 	}
-	c.used.Store(true)
-	p.ServeHTTP(w, r)
 }
 
 // owner chooses among clouds, which may share an origin.
-func (s *Server) owner(r *http.Request, to origin) *cloud {
+func (s *Server) owner(r *http.Request, at urls.Origin) *cloud {
 	all := s.clouds.all()
 	if len(all) == 1 {
 		return all[0]
 	}
 	token := auth.TokenOf(r.Header)
 	for _, matches := range [...]func(*cloud) bool{
-		func(c *cloud) bool { return c.isKeystone(to, r.URL.Path) },
+		func(c *cloud) bool { return c.isKeystone(at, r.URL.Path) },
 		func(c *cloud) bool { return token != "" && c.issued(token) },
-		func(c *cloud) bool { return c.lists(to) },
-		func(c *cloud) bool { return c.used.Load() }, // for a service that no catalog lists
+		func(c *cloud) bool { return c.lists(at) },
+		func(c *cloud) bool { return c.wants(at) }, // by upstream.allow_hosts
 	} {
 		if c := s.clouds.first(matches); c != nil {
 			return c
@@ -77,18 +64,18 @@ func (c *cloud) issued(token string) bool {
 	return p != nil && p.KnowsToken(token)
 }
 
-// holdsObjects is true where a path is an object's name, which may look like a login's.
-func (c *cloud) holdsObjects(at origin, escapedPath string) bool {
+// isObjectStore is true where a path is an object's name, which may look like a login's.
+func (c *cloud) isObjectStore(u *url.URL) bool {
 	p := c.proxy.Load()
 	if p == nil {
 		return false
 	}
-	route, ok := p.Table().RouteAt(at.scheme, at.authority, escapedPath)
+	route, ok := p.Table().RouteAt(u.Scheme, u.Host, u.EscapedPath())
 	return ok && route.Endpoint.HoldsObjects()
 }
 
 // loginRoot returns the root of the Keystone that a request would have check a password.
-func loginRoot(method string, to origin, decodedPath string) (root string, isLogin bool) {
+func loginRoot(method string, to target, decodedPath string) (root string, isLogin bool) {
 	call := keystone.Recognise(method, decodedPath)
 	if call.Kind == keystone.NotGuarded || call.Kind == keystone.UserUpdate {
 		return "", false
@@ -97,6 +84,6 @@ func loginRoot(method string, to origin, decodedPath string) (root string, isLog
 	for range strings.Count(call.Path, "/") {
 		prefix = path.Dir(prefix)
 	}
-	root, err := urls.KeystoneRoot(to.String() + strings.ReplaceAll((&url.URL{Path: prefix}).EscapedPath(), "@", "%40"))
+	root, err := urls.KeystoneRoot(to.url.String() + strings.ReplaceAll((&url.URL{Path: prefix}).EscapedPath(), "@", "%40"))
 	return root, err == nil
 }

@@ -1,184 +1,27 @@
 package intercept
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
+	"slices"
+	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 
-	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/net/websocket"
 
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/pki"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
-	"github.com/osproxy/osproxy/metrics"
+	"github.com/osproxy/osproxy/internal/urls"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// rig is a Server, and a client that sends it even loopback hosts.
-type rig struct {
-	*Server
-	t *testing.T
-	// authority signs for all the test's servers.
-	authority *pki.Authority
-	client    *http.Client
-
-	mu       sync.Mutex
-	warnings string
-}
-
-func newRig(t *testing.T, change func(*Options)) *rig {
-	r, cfg := &rig{t: t}, config.Default()
-	cfg.StateDir, cfg.Listen, cfg.AdminListen = t.TempDir(), "127.0.0.1:0", config.AdminOff
-	options := Options{Config: &cfg, Discover: true, Metrics: metrics.New(prometheus.NewRegistry()), Log: slog.New(slog.DiscardHandler)}
-	options.Warn = func(sentence string) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.warnings += sentence + "\n"
-	}
-	if change != nil {
-		change(&options)
-	}
-	var err error
-	r.authority, err = pki.NewMemoryAuthority()
-	check(t, err)
-	r.Server, err = Start(options)
-	check(t, err)
-	r.add(Cloud{})
-
-	proxyURL, err := url.Parse(r.URL())
-	check(t, err)
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(append(r.authority.PEM(), r.Server.authority.PEM()...))
-	r.client = &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxyURL), TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
-	t.Cleanup(func() { r.Shutdown(context.Background()) })
-	return r
-}
-
-func (r *rig) add(cloud Cloud) {
-	cloud.Trust.CAs = []string{string(r.authority.PEM())}
-	_, err := Outer(r.URL()).Add(cloud)
-	check(r.t, err)
-}
-
-func (r *rig) warned() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.warnings
-}
-
-func (r *rig) serve(handler http.HandlerFunc) string {
-	certificate, err := r.authority.Certificate("127.0.0.1")
-	check(r.t, err)
-	server := httptest.NewUnstartedServer(handler)
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{*certificate}}
-	server.StartTLS()
-	r.t.Cleanup(server.Close)
-	return server.URL
-}
-
-// testCloud has the user alice. A handler in front may answer in its place.
-type testCloud struct {
-	*fakecloud.Cloud
-	alice string
-	front atomic.Pointer[http.HandlerFunc]
-}
-
-func (r *rig) newCloud() *testCloud {
-	c := &testCloud{}
-	c.Cloud = fakecloud.New(r.serve(func(w http.ResponseWriter, request *http.Request) {
-		if front := c.front.Load(); front != nil {
-			(*front)(w, request)
-			return
-		}
-		c.ServeHTTP(w, request)
-	}), fakecloud.Options{})
-	c.alice = c.AddUser(fakecloud.User{Name: "alice", Password: "right"})
-	return c
-}
-
-type answer struct {
-	status      int
-	token, body string
-	intercepted bool
-}
-
-func (r *rig) do(method, link, token, body string) answer {
-	r.t.Helper()
-	request, err := http.NewRequest(method, link, strings.NewReader(body))
-	check(r.t, err)
-	request.Header.Set("Content-Type", "application/json")
-	if token != "" {
-		request.Header.Set("X-Auth-Token", token)
-	}
-	response, err := r.client.Do(request)
-	check(r.t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	check(r.t, err)
-	intercepted := response.TLS != nil && strings.Contains(string(r.Server.authority.PEM()), string(fakecloud.CertificatePEM(tls.Certificate{Leaf: response.TLS.VerifiedChains[0][1]})))
-	return answer{response.StatusCode, response.Header.Get("X-Subject-Token"), string(text), intercepted}
-}
-
-func (r *rig) get(link, token string) answer { return r.do(http.MethodGet, link, token, "") }
-
-func (r *rig) login(authURL, password string) answer {
-	return r.do(http.MethodPost, authURL+"/auth/tokens", "", fmt.Sprintf(`{"auth": {"identity": {"methods": ["password"], "password": {"user":
-		{"name": "alice", "domain": {"id": "default"}, "password": %q}}}, "scope": {"project": {"id": %q}}}}`, password, fakecloud.ProjectID(fakecloud.Project)))
-}
-
-func (r *rig) wantGuarded(c *testCloud, authURL string) {
-	r.t.Helper()
-	for range 3 {
-		if got := r.login(authURL, "stale"); got.status != http.StatusUnauthorized {
-			r.t.Fatalf("got %+v", got)
-		}
-	}
-	if failures := c.Failures(c.alice); failures != 1 {
-		r.t.Errorf("Keystone counts %d failures, want 1", failures)
-	}
-}
-
-func notACloud(w http.ResponseWriter, r *http.Request) { http.NotFound(w, r) }
-
-func TestADiscoveredCloudIsGuardedAndKeepsItsURLs(t *testing.T) {
-	r := newRig(t, nil)
-	c, nova := r.newCloud(), r.serve(notACloud)
-	c.Register(fakecloud.Service{Type: "compute", URL: nova})
-	r.wantGuarded(c, c.AuthURL())
-	login := r.login(c.AuthURL(), "right")
-	if !strings.Contains(login.body, `"`+nova+`"`) || !r.get(nova+"/servers", login.token).intercepted || r.warned() != "" {
-		t.Errorf("got %+v and %q", login, r.warned())
-	}
-}
-
-func TestACloudOnPlainHTTPIsGuarded(t *testing.T) {
-	r, c := newRig(t, nil), &testCloud{}
-	server := httptest.NewUnstartedServer(nil)
-	c.Cloud = fakecloud.New("http://"+server.Listener.Addr().String(), fakecloud.Options{})
-	c.alice = c.AddUser(fakecloud.User{Name: "alice", Password: "right"})
-	server.Config.Handler = c.Cloud
-	server.Start()
-	defer server.Close()
-	r.wantGuarded(c, c.AuthURL())
-}
 
 func TestALoginGoesToTheKeystoneThatItNames(t *testing.T) {
 	r := newRig(t, nil)
@@ -194,8 +37,8 @@ func TestALoginGoesToTheKeystoneThatItNames(t *testing.T) {
 func TestAnObjectMayBeNamedLikeALogin(t *testing.T) {
 	r := newRig(t, nil)
 	c := r.newCloud()
-	swift := r.serve(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) }) + "/v1/AUTH_a"
-	c.Register(fakecloud.Service{Type: "object-store", URL: swift})
+	c.Mount("object-store", "/v1/AUTH_a", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) }))
+	swift := c.URL() + "/v1/AUTH_a"
 	if got := r.do(http.MethodPost, swift+"/box/v3/auth/tokens", r.login(c.AuthURL(), "right").token, ""); got.status != http.StatusAccepted {
 		t.Errorf("got %+v", got)
 	}
@@ -221,54 +64,6 @@ func TestADiscoveredCloudNeverSeesAnothersToken(t *testing.T) {
 	if discovered.Validations() != 0 || named.Validations() != 1 {
 		t.Errorf("%d lookups at the discovered cloud and %d at the named one, want 0 and 1", discovered.Validations(), named.Validations())
 	}
-}
-
-func TestAnAnswerIsRememberedAndSilenceIsNot(t *testing.T) {
-	r := newRig(t, nil)
-	var asked atomic.Int64
-	site := r.serve(func(w http.ResponseWriter, request *http.Request) {
-		if request.URL.Path != "/file" {
-			asked.Add(1)
-		}
-		notACloud(w, request)
-	})
-	first, second := r.get(site+"/file", ""), r.get(site+"/file", "")
-	if first.intercepted || second.intercepted || asked.Load() != 2 {
-		t.Errorf("a site was intercepted, or asked %d times", asked.Load())
-	}
-
-	recovers, staysDown := r.newCloud(), r.newCloud()
-	down := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
-	for _, c := range []*testCloud{recovers, staysDown} {
-		c.front.Store(&down)
-		if r.get(c.AuthURL(), "").intercepted {
-			t.Error("intercepted on a guess")
-		}
-	}
-	recovers.front.Store(nil)
-	r.wantGuarded(recovers, recovers.AuthURL())
-	r.warnOfUnansweredDiscovery()
-	if got := r.warned(); strings.Count(got, "\n") != 2 || !strings.Contains(got, recovers.URL()+" belongs to a cloud") || !strings.Contains(got, staysDown.URL()+" did not say") {
-		t.Errorf("warnings:\n%s", got)
-	}
-}
-
-func TestALaterRunGuardsAKeystoneThatIsTooBusyForDiscovery(t *testing.T) {
-	first := newRig(t, nil)
-	c := first.newCloud()
-	first.get(c.AuthURL(), "")
-	busy := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.UserAgent() == "osproxy discovery" {
-			w.WriteHeader(http.StatusTooManyRequests)
-			return
-		}
-		c.ServeHTTP(w, r)
-	})
-	c.front.Store(&busy)
-	later := newRig(t, func(o *Options) { o.Config.StateDir = first.options.Config.StateDir })
-	later.authority = first.authority
-	later.add(Cloud{})
-	later.wantGuarded(c, c.AuthURL())
 }
 
 func TestAnEarlierTunnelToACatalogsOriginIsReported(t *testing.T) {
@@ -303,44 +98,11 @@ func TestAnUnverifiedCloudGetsNoPassword(t *testing.T) {
 	}
 }
 
-func TestATunnelPassesOnEarlyBytesAndAHalfClose(t *testing.T) {
-	r := newRig(t, func(o *Options) { o.Discover = false })
-	echo, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer echo.Close()
-	go func() {
-		if conn, err := echo.Accept(); err == nil {
-			request, _ := io.ReadAll(conn)
-			_, _ = conn.Write(request)
-			_ = conn.Close()
-		}
-	}()
-	conn, err := net.Dial("tcp", r.address)
-	check(t, err)
-	defer conn.Close()
-	login := http.Request{Header: http.Header{}}
-	login.SetBasicAuth(proxyUser, r.password)
-	_, err = fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: x\r\nProxy-Authorization: %s\r\n\r\nearly", echo.Addr(), login.Header.Get("Authorization"))
-	check(t, err)
-	check(t, conn.(*net.TCPConn).CloseWrite())
-	if got, err := io.ReadAll(conn); err != nil || string(got) != "HTTP/1.1 200 OK\r\n\r\nearly" {
-		t.Errorf("got %q, %v", got, err)
-	}
-}
-
 func TestTheListenerNeedsThePassword(t *testing.T) {
 	r := newRig(t, nil)
 	for _, stranger := range []Outer{Outer("http://" + r.address), Outer("http://osproxy:guess@" + r.address)} {
 		if _, err := stranger.CA(); err == nil || !strings.Contains(err.Error(), "407") {
 			t.Errorf("got %v", err)
-		}
-	}
-}
-
-func TestLinkLocalAddresses(t *testing.T) {
-	for address, want := range map[string]bool{"169.254.1.1:80": true, "[::ffff:169.254.1.1]:80": true, "[fe80::1%eth0]:443": true, "10.0.0.1:443": false} {
-		if refused := refuseLinkLocal("tcp", address, nil) != nil; refused != want {
-			t.Errorf("%s: refused is %v", address, refused)
 		}
 	}
 }
@@ -351,33 +113,284 @@ func FuzzLoginRoot(f *testing.F) {
 		f.Add("Cloud.test:443", path)
 	}
 	f.Fuzz(func(t *testing.T, authority, path string) {
-		to, valid := parseOrigin("https", authority)
-		if !valid {
+		to := newTarget("https", authority, 0)
+		if to.origin.Host == "" {
 			return
 		}
-		if root, isLogin := loginRoot(http.MethodPost, to, path); isLogin && (&Server{}).newCloud(root, false).origin != to {
-			t.Errorf("a login to %s%s would go to %s", to, path, root)
-		}
-	})
-}
-
-func FuzzReadVerdict(f *testing.F) {
-	f.Add(200, `{"version": {"id": "v3.14", "status": "stable", "media-types": [{"type": "application/vnd.openstack.identity-v3+json"}]}}`)
-	f.Add(200, `{"version": {"id": "v3.0", "status": "CURRENT"}}`)
-	f.Add(300, `{"versions": [{"id": "v2.0", "status": "CURRENT"}]}`)
-	f.Fuzz(func(t *testing.T, status int, body string) {
-		if readVerdict(status, nil, []byte(body)) == isKeystone && (status/100 != 2 || !strings.Contains(body, "{")) {
-			t.Errorf("%d %q passes for Keystone", status, body)
+		if root, isLogin := loginRoot(http.MethodPost, to, path); isLogin && (&Server{}).newCloud(root).origin != to.origin {
+			t.Errorf("a login to %s%s would go to %s", to.origin, path, root)
 		}
 	})
 }
 
 func TestAConnectionAfterShutdownIsClosed(t *testing.T) {
 	r := newRig(t, nil)
-	r.Shutdown(t.Context())
+	r.shutdown()
 	client, conn := net.Pipe()
-	r.serveConn(conn, origin{"http", "cloud.test"})
+	r.serveConn(conn, newTarget("http", "cloud.test", 0))
 	if _, err := client.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnOriginWithOnlyObjectStoresIsTunnelledUnlessARuleNamesOne(t *testing.T) {
+	rule := func(service string, exempt bool) []config.Rule {
+		return []config.Rule{{Match: config.Match{Service: []string{service}}, Exempt: exempt, ReplacesDefault: true}}
+	}
+	for name, test := range map[string]struct {
+		rules       []config.Rule
+		intercepted bool
+	}{
+		"no rule":                    {nil, false},
+		"a rule for another service": {rule("compute", false), false},
+		"an exemption":               {rule("object-store", true), false},
+		"a rule":                     {rule("object-store", false), true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, func(o *Options) { o.Config.Limits.Rules = test.rules })
+			c, objects, mixed := r.newCloud(), r.serve(notACloud), r.serve(notACloud)
+			for _, service := range []fakecloud.Service{
+				{Type: "object-store", URL: objects + "/v1/AUTH_a"}, {Type: "s3", URL: objects},
+				{Type: "object-store", URL: mixed + "/v1/AUTH_a"}, {Type: "image", URL: mixed + "/image"},
+			} {
+				c.Register(service)
+			}
+			token := r.login(c.AuthURL(), "right").token
+			if r.get(objects+"/bucket/state", token).intercepted != test.intercepted || !r.get(mixed+"/v1/AUTH_a", token).intercepted {
+				t.Error("the wrong origin was intercepted")
+			}
+			r.shutdown()
+			if got := r.TunnelledCatalogOrigins(); slices.Equal(got, []string{objects}) == test.intercepted || r.warned() != "" {
+				t.Errorf("tunnelled: %q, warnings: %q", got, r.warned())
+			}
+		})
+	}
+}
+
+func TestAnotherCloudsTokenIsNotLookedUp(t *testing.T) {
+	service := func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X-Openstack-Request-Id", "req-1") }
+	r := newRig(t, nil)
+	c, unlisted, allowed := r.newCloud(), r.serve(service), r.serve(service)
+	r.options.Config.Upstream.AllowHosts = []string{hostOf(allowed)}
+	r.add(Cloud{AuthURL: c.AuthURL()})
+	r.login(c.AuthURL(), "right")
+	if r.get(unlisted+"/v1/AUTH_b", "b").intercepted || !r.get(allowed+"/v1/AUTH_b", "b").intercepted || c.Validations() != 0 {
+		t.Errorf("a service was intercepted on a guess, or its token was looked up: %d lookups", c.Validations())
+	}
+	if r.get(c.URL()+"/network/v2.0/networks", "unseen"); c.Validations() != 1 {
+		t.Error("a token for a listed origin was not looked up")
+	}
+}
+
+func TestHostPassesAsWrittenButForLogins(t *testing.T) {
+	r := newRig(t, nil)
+	secure, plain, site := r.newCloud(), newPlainCloud(t), httptest.NewServer(http.HandlerFunc(echoHost))
+	defer site.Close()
+	secure.Mount("s3", "/s3", http.HandlerFunc(echoHost))
+	plain.Mount("s3", "/s3", http.HandlerFunc(echoHost))
+	for _, host := range []string{"Cloud.Test:443", "bucket.cloud.test", "cloud.test.:8080"} {
+		request, _ := http.NewRequest(http.MethodGet, secure.URL()+"/s3/key", nil)
+		request.Host = host
+		response, err := r.client.Do(request)
+		check(t, err)
+		if got, _ := io.ReadAll(response.Body); string(got) != host {
+			t.Errorf("%s arrived as %s", host, got)
+		}
+		for _, base := range []string{plain.URL(), site.URL} {
+			if got, _ := io.ReadAll(r.send("GET "+base+"/s3/key HTTP/1.1\r\nHost: "+host+"\r\n", "")); !strings.HasSuffix(string(got), "\n"+host) {
+				t.Errorf("%s for %s: got %s", host, base, got)
+			}
+		}
+	}
+	front := http.HandlerFunc(echoHost)
+	secure.front.Store(&front)
+	request, _ := http.NewRequest(http.MethodPost, secure.AuthURL()+"/auth/tokens", strings.NewReader(`{"auth": {"identity": {"methods": ["token"], "token": {"id": "t"}}}}`))
+	request.Host = "other.test"
+	response, err := r.client.Do(request)
+	check(t, err)
+	if got, _ := io.ReadAll(response.Body); string(got) != hostOf(secure.URL()) {
+		t.Errorf("a login went to %s", got)
+	}
+}
+
+func echoHost(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Length", strconv.Itoa(len(r.Host)))
+	_, _ = io.WriteString(w, r.Host)
+}
+
+func TestAWebSocketWorksAndEndsWithTheRun(t *testing.T) {
+	r := newRig(t, nil)
+	c := r.newCloud()
+	c.Mount("console", "/console", websocket.Handler(func(conn *websocket.Conn) { _, _ = io.Copy(conn, conn) }))
+	settings, err := websocket.NewConfig("wss://"+hostOf(c.URL())+"/console?token=a", c.URL())
+	check(t, err)
+	conn, _ := r.connect(hostOf(c.URL()), "", "")
+	socket, err := websocket.NewClient(settings, tls.Client(conn, trusting(r.caPEM)))
+	check(t, err)
+	var echo string
+	check(t, errors.Join(websocket.Message.Send(socket, "hello"), websocket.Message.Receive(socket, &echo)))
+	r.shutdown()
+	if echo != "hello" || websocket.Message.Receive(socket, &echo) == nil {
+		t.Errorf("got %q, or the socket outlived the run", echo)
+	}
+}
+
+func trusting(ca []byte) *tls.Config {
+	settings := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
+	settings.RootCAs.AppendCertsFromPEM(ca)
+	return settings
+}
+
+type withHeader struct {
+	http.RoundTripper
+	header http.Header
+}
+
+func (w withHeader) RoundTrip(r *http.Request) (*http.Response, error) {
+	maps.Copy(r.Header, w.header)
+	return w.RoundTripper.RoundTrip(r)
+}
+
+func TestUpgradeTakesNoLoginPastTheGuard(t *testing.T) {
+	r := newRig(t, nil)
+	c, header := r.newCloud(), http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}
+	r.client.Transport = withHeader{r.client.Transport, header}
+	r.wantGuarded(c, c.AuthURL())
+
+	c.Mount("compute", "/compute", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Header.Get("Upgrade")) }))
+	header.Set("Upgrade", "h2c")
+	if got := r.get(c.URL()+"/compute", ""); got.status != http.StatusOK || got.body != "" {
+		t.Errorf("an offer of HTTP/2 reached the cloud: %+v", got)
+	}
+}
+
+func TestAConnectToAnAddressGoesByTheNameInTLS(t *testing.T) {
+	for name, byNameOnly := range map[string]bool{"any name": false, "a front end that routes by name": true} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, nil)
+			c := r.newCloud()
+			front := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.TLS.ServerName != "cloud.test" && (byNameOnly || r.Method == http.MethodPost) {
+					http.NotFound(w, r)
+					return
+				}
+				c.ServeHTTP(w, r)
+			})
+			c.front.Store(&front)
+			r.connectTo(hostOf(c.URL()))
+			r.wantGuarded(c, strings.Replace(c.AuthURL(), "127.0.0.1", "cloud.test", 1))
+			// The same address serves a site that is no cloud.
+			if got := r.get(strings.Replace(c.URL(), "127.0.0.1", "localhost", 1), ""); byNameOnly && got.intercepted || got.status != http.StatusNotFound {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
+
+func TestCaseAndATrailingDotMakeNoOtherCloud(t *testing.T) {
+	r := newRig(t, func(o *Options) { o.Discover = false })
+	r.add(Cloud{AuthURL: "https://cloud.test./v3"})
+	r.add(Cloud{AuthURL: "https://cloud.test/v3"})
+	if len(r.clouds.all()) != 1 || !r.intercepts(newTarget("https", "Cloud.Test:443", 0)) || !r.intercepts(newTarget("https", "cloud.test.:443", 0)) {
+		t.Error("a spelling made another cloud, or none")
+	}
+}
+
+func TestACloudThatWantsAClientCertificate(t *testing.T) {
+	for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
+		r, c := newRig(t, nil), newPlainCloud(t)
+		authURL := r.serveTLS(c, &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: version}) + "/identity/v3"
+		r.add(Cloud{AuthURL: authURL})
+		for range 6 {
+			if got := r.login(authURL, "right"); got.status != http.StatusBadGateway || !strings.Contains(got.body, "set OS_CERT and OS_KEY") {
+				t.Fatalf("%s: got %+v", tls.VersionName(version), got)
+			}
+		}
+		certificate, err := r.authority.Certificate("client")
+		check(t, err)
+		key, err := fakecloud.KeyPEM(*certificate)
+		check(t, err)
+		r.add(Cloud{AuthURL: authURL, Trust: Trust{Cert: string(fakecloud.CertificatePEM(*certificate)), Key: string(key)}})
+		if got := r.login(authURL, "right"); got.status != http.StatusCreated {
+			t.Errorf("%s: the refused handshakes spent attempts: %+v", tls.VersionName(version), got)
+		}
+	}
+}
+
+func TestAnAbandonedHandshakeGetsOneLine(t *testing.T) {
+	for name, test := range map[string]struct {
+		userAgent        string
+		alert, completes bool
+		lines            int
+	}{
+		"with an alert":                  {userAgent: "Go-http-client/1.1", alert: true, lines: 1},
+		"half way":                       {lines: 1},
+		"after it":                       {completes: true, lines: 1},
+		"a connection that Go can spare": {userAgent: "Go-http-client/1.1", completes: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, nil)
+			c := r.newCloud()
+			for range 2 {
+				conn, _ := r.connect(hostOf(c.URL()), test.userAgent, "")
+				_ = tls.Client(conn, &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(tls.ConnectionState) error {
+					if test.completes {
+						return nil
+					}
+					if !test.alert {
+						_ = conn.Close()
+					}
+					return errors.New("unknown CA")
+				}}).Handshake()
+				_ = conn.Close()
+			}
+			r.shutdown()
+			got := r.warned()
+			if strings.Count(got, "a client of "+c.URL()) != test.lines || strings.Count(got, "osproxy ca "+c.URL()+"/identity`") != test.lines {
+				t.Errorf("warnings: %q", got)
+			}
+		})
+	}
+}
+
+func TestALastingCASignsItsHostsAndOthersAreTunnelled(t *testing.T) {
+	first := newRig(t, nil)
+	c, nova := first.newCloud(), strings.Replace(first.serve(notACloud), "127.0.0.1", "localhost", 1)
+	c.Register(fakecloud.Service{Type: "compute", URL: nova})
+	keystone, _ := urls.ParseOrigin(c.URL())
+	for _, hosts := range [][]string{{"127.0.0.1"}, {"127.0.0.1", "localhost"}} {
+		cas, err := pki.CoverHosts(first.options.Config.StateDir, keystone, hosts)
+		check(t, err)
+		r, covered := first.laterRun(), len(hosts) == 2
+		r.client.Transport.(*http.Transport).TLSClientConfig.RootCAs = trusting(append(r.authority.PEM(), cas.PEM()...)).RootCAs
+		login := r.login(c.AuthURL(), "right")
+		if !login.intercepted || r.get(nova, login.token).intercepted != covered || r.get(nova, login.token).intercepted != covered {
+			t.Errorf("%v: the wrong origin was intercepted", hosts)
+		}
+		r.shutdown()
+		if lines := strings.Count(r.warned(), "does not cover"); covered && lines != 0 || !covered && lines != 1 {
+			t.Errorf("%v: warnings: %q", hosts, r.warned())
+		}
+	}
+}
+
+func TestTrustThatComesLateReachesADiscoveredCloud(t *testing.T) {
+	r, other := newRig(t, nil), newRig(t, nil)
+	c := other.newCloud()
+	before := r.login(c.AuthURL(), "right")
+	r.authority = other.authority
+	r.add(Cloud{})
+	if after := r.login(c.AuthURL(), "right"); before.status != http.StatusBadGateway || after.status != http.StatusCreated {
+		t.Errorf("got %d, then %+v", before.status, after)
+	}
+}
+
+func TestWarningsAreBounded(t *testing.T) {
+	r := newRig(t, nil)
+	for i := range 3 * maxWarnings {
+		Outer(r.URL()).Warn(fmt.Sprint("warning\n", i/2))
+	}
+	if got := r.warned(); strings.Count(got, "\n") != maxWarnings+1 || !strings.HasSuffix(got, "left out\n") {
+		t.Errorf("got %q", got)
 	}
 }

@@ -1,16 +1,30 @@
 package intercept
 
 import (
+	"bufio"
+	"bytes"
+	"context"
 	"crypto/subtle"
-	"fmt"
+	"errors"
 	"net"
 	"net/http"
-	"strings"
+	"net/textproto"
 
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/server"
 	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/transport"
 )
 
-// serveProxyRequest takes what a client sends to its HTTPS_PROXY or HTTP_PROXY.
+// newProxyServer serves what a client sends to its HTTPS_PROXY or HTTP_PROXY.
+func (s *Server) newProxyServer() *http.Server {
+	httpServer := server.NewHTTPServer(http.HandlerFunc(s.serveProxyRequest), s.options.Log)
+	httpServer.SetKeepAlivesEnabled(false) // a headConn knows its first request alone
+	httpServer.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, headKey{}, conn)
+	}
+	return httpServer
+}
+
 func (s *Server) serveProxyRequest(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !s.hasPassword(r):
@@ -18,16 +32,10 @@ func (s *Server) serveProxyRequest(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusProxyAuthRequired, "this proxy serves one command, which has the password in HTTPS_PROXY.")
 	case r.Method == http.MethodConnect:
 		s.serveConnect(w, r)
-	case !r.URL.IsAbs():
-		s.serveInnerRun(w, r)
+	case r.URL.IsAbs():
+		s.servePlainHTTP(w, r)
 	default:
-		to, valid := parseOrigin(r.URL.Scheme, r.URL.Host)
-		if valid && s.intercepts(r.Context(), to) {
-			s.serveCloud(w, r, to)
-			return
-		}
-		w.Header()["Content-Type"] = nil // or net/http would guess one
-		s.forwarder.ServeHTTP(w, r)
+		s.serveInnerRun(w, r)
 	}
 }
 
@@ -37,43 +45,57 @@ func (s *Server) hasPassword(r *http.Request) bool {
 	return subtle.ConstantTimeCompare([]byte(password), []byte(s.password)) == 1
 }
 
-func (s *Server) serveConnect(w http.ResponseWriter, r *http.Request) {
-	if _, _, err := net.SplitHostPort(r.Host); err != nil {
-		refuse(w, http.StatusBadRequest, "CONNECT needs a host and a port.")
+func (s *Server) servePlainHTTP(w http.ResponseWriter, r *http.Request) {
+	to, intercepted, err := s.choose(r.Context(), newTarget(r.URL.Scheme, r.URL.Host, transport.VariablesOf(r.UserAgent())))
+	if refusal, refused := errors.AsType[*transport.ProxyRefusal](err); refused {
+		refuse(w, refusal.Status, refusal.Error()+".")
 		return
 	}
-	to, intercepted := s.connectTarget(r)
-	conn, buffered, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return // the client has gone
+	r = r.WithContext(to.dialContext(r.Context()))
+	if host := r.Context().Value(headKey{}).(*headConn).host(); host != "" {
+		r.Host = host
 	}
-	early, _ := buffered.Peek(buffered.Reader.Buffered()) // from a client that did not await the answer
 	if intercepted {
-		s.intercept(conn, early, to)
-		return
+		s.serveCloud(w, r, to)
+	} else {
+		s.forward(w, r, to)
 	}
-	s.tunnel(conn, early, to)
-}
-
-// connectTarget also finds a cloud on plain HTTP, as some clients tunnel that too.
-func (s *Server) connectTarget(r *http.Request) (to origin, intercepted bool) {
-	plain, valid := parseOrigin("http", r.Host)
-	if !valid {
-		return origin{"https", r.Host}, false // the dialler may still know it
-	}
-	secure, _ := parseOrigin("https", r.Host)
-	if s.clouds.listing(plain) != nil && s.clouds.listing(secure) == nil {
-		return plain, true
-	}
-	return secure, s.intercepts(r.Context(), secure)
-}
-
-// answerConnect puts a failure's cause in the status line, which is all that clients show.
-func answerConnect(conn net.Conn, status int, text string) error {
-	_, err := fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\n\r\n", status, strings.Join(strings.Fields(text), " "))
-	return err
 }
 
 func refuse(w http.ResponseWriter, status int, message string) {
 	apierror.New(status, "", "%s", message).Write(w, apierror.Audience{})
+}
+
+type headKey struct{}
+
+// headConn keeps the head of its request, for the Host header: net/http drops that if the request has a whole URL.
+type headConn struct {
+	*net.TCPConn
+	head  []byte // bounded by the server's MaxHeaderBytes
+	whole bool
+}
+
+func (c *headConn) Read(p []byte) (int, error) {
+	n, err := c.TCPConn.Read(p)
+	if !c.whole {
+		c.head = append(c.head, p[:n]...)
+		c.whole = bytes.Contains(c.head, []byte("\n\r\n")) || bytes.Contains(c.head, []byte("\n\n"))
+	}
+	return n, err
+}
+
+func (c *headConn) host() string {
+	_, fields, _ := bytes.Cut(c.head, []byte("\n"))
+	header, _ := textproto.NewReader(bufio.NewReader(bytes.NewReader(fields))).ReadMIMEHeader() // net/http has checked it
+	return header.Get("Host")
+}
+
+type headListener struct{ net.Listener }
+
+func (l headListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &headConn{TCPConn: conn.(*net.TCPConn)}, nil
 }

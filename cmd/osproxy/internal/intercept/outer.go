@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/osproxy/osproxy/internal/redact"
 	"github.com/osproxy/osproxy/internal/textfile"
 	"github.com/osproxy/osproxy/internal/transport"
 )
@@ -17,16 +18,23 @@ import (
 // A run inside another gives its clouds to the outer one, through these paths of
 // the listener. With a proxy each, two guards on one record would wait for each other.
 const (
-	caPath     = "/v1/ca"
-	cloudsPath = "/v1/clouds"
+	caPath       = "/v1/ca"
+	cloudsPath   = "/v1/clouds"
+	warningsPath = "/v1/warnings"
 )
 
-const maxInnerRequest = 4 * textfile.MaxSize // a few files' worth of PEM text
+const (
+	maxInnerRequest = 4 * textfile.MaxSize // a few files' worth of PEM text
+	maxWarning      = 4 << 10
+)
 
 func (s *Server) serveInnerRun(w http.ResponseWriter, r *http.Request) {
 	switch r.URL.Path {
 	case caPath:
-		_, _ = w.Write(s.authority.PEM())
+		_, _ = w.Write(s.caPEM)
+	case warningsPath:
+		sentence, _ := io.ReadAll(io.LimitReader(r.Body, maxWarning))
+		s.Warn(redact.Printable(string(sentence)))
 	case cloudsPath:
 		var named Cloud
 		if json.UnmarshalRead(http.MaxBytesReader(w, r.Body, maxInnerRequest), &named) != nil {
@@ -53,6 +61,11 @@ func (o Outer) URL() string { return string(o) }
 // CA is Server.CA.
 func (o Outer) CA() ([]byte, error) { return o.post(caPath, nil) }
 
+// Warn is Server.Warn.
+func (o Outer) Warn(sentence string) {
+	_, _ = o.post(warningsPath, []byte(sentence)) // there is nowhere else to tell
+}
+
 // Add is Server.Add.
 func (o Outer) Add(named Cloud) (redirectURL string, err error) {
 	body, err := json.Marshal(named)
@@ -73,7 +86,7 @@ func (o Outer) post(path string, body []byte) ([]byte, error) {
 		return nil, err
 	}
 	transport.Authorise(request.Header, outer)
-	answer, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	answer, err := transport.New(transport.Options{Direct: true, SingleUse: true}).RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}

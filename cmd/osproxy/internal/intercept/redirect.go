@@ -9,6 +9,7 @@ import (
 
 	"github.com/osproxy/osproxy/cmd/osproxy/internal/server"
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/urls"
 )
 
 // redirectFor returns a cloud with a listener of its own that rewrites URLs, as serve's does. It starts one if there is none.
@@ -16,7 +17,7 @@ func (s *Server) redirectFor(root string, chosen bool) (*cloud, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range s.redirects {
-		if c.root == root || c.redirectURL == root { // an inner run sees the latter
+		if c.name == urls.KeystoneName(root) || c.redirectURL == root { // an inner run sees the latter
 			return c, nil
 		}
 	}
@@ -31,16 +32,20 @@ func (s *Server) redirectFor(root string, chosen bool) (*cloud, error) {
 	host, _, _ := net.SplitHostPort(cfg.Listen)
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	address := config.Dialable(net.JoinHostPort(host, port))
-	c := s.newCloud(root, true)
+	c := s.newCloud(root)
 	c.redirectURL = strings.TrimSuffix(cfg.ClientURL(address), "/v3")
 
 	if !cfg.TLS.Off {
 		host, _, _ = net.SplitHostPort(address)
 		names := append([]string{host, "localhost", "::1"}, cfg.TLS.Names...)
+		signer := s.authority
+		if lasting := c.lastingCAs.For(host); lasting != nil {
+			signer, names = lasting, []string{host}
+		}
 		listener = tls.NewListener(listener, &tls.Config{
 			MinVersion:     tls.VersionTLS12,
 			NextProtos:     []string{"h2", "http/1.1"},
-			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.authority.Certificate(names...) },
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return signer.Certificate(names...) },
 		})
 	}
 	httpServer := server.NewHTTPServer(c, s.options.Log)
@@ -51,8 +56,8 @@ func (s *Server) redirectFor(root string, chosen bool) (*cloud, error) {
 }
 
 // isRedirect is true of our own listeners, which answer as a Keystone and are guarded already.
-func (s *Server) isRedirect(at origin) bool {
+func (s *Server) isRedirect(to target) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.ContainsFunc(s.redirects, func(c *cloud) bool { return c.redirectURL == at.String() })
+	return slices.ContainsFunc(s.redirects, func(c *cloud) bool { return c.redirectURL == to.origin.String() })
 }

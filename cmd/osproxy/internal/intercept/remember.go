@@ -11,33 +11,42 @@ import (
 	"github.com/osproxy/osproxy/internal/textfile"
 )
 
-// A discovered Keystone is remembered in the state folder, so that later runs
-// guard it even when it is too slow to answer discovery.
 const (
 	keystoneHeader   = "# osproxy discovered Keystone, format 1\n"
 	keystoneLifetime = 30 * 24 * time.Hour
+	confirmAfter     = 24 * time.Hour
 )
 
-func (s *Server) keystoneFile(at origin) string {
-	return filepath.Join(s.options.Config.StateDir, "discovered", url.QueryEscape(at.String()))
+// keystoneFolder has a file for each origin at which a run has found Keystone. Its time is that of the last confirmation.
+type keystoneFolder string
+
+func (f keystoneFolder) file(base string) string {
+	return filepath.Join(string(f), url.QueryEscape(base))
 }
 
-// rememberKeystone may fail, as on a read-only folder: the next run then has only discovery.
-func (s *Server) rememberKeystone(at origin, path string) {
-	file := s.keystoneFile(at)
-	if os.MkdirAll(filepath.Dir(file), 0o700) == nil {
-		_ = textfile.Write(file, []byte(keystoneHeader+path), 0o600)
-		_ = os.Chtimes(file, time.Time{}, time.Now()) // Write leaves a file that is unchanged alone
+// remember may fail, as on a read-only folder: the next run then has only discovery.
+func (f keystoneFolder) remember(base, path string) {
+	if os.MkdirAll(string(f), 0o700) != nil {
+		return
+	}
+	_ = textfile.Write(f.file(base), []byte(keystoneHeader+path), 0o600)
+	_ = os.Chtimes(f.file(base), time.Time{}, time.Now()) // Write leaves a file that is unchanged alone
+	entries, _ := os.ReadDir(string(f))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keystoneLifetime {
+			_ = os.Remove(filepath.Join(string(f), entry.Name()))
+		}
 	}
 }
 
-// recallKeystone returns the path at which an earlier run found Keystone on an origin.
-func (s *Server) recallKeystone(at origin) (path string, found bool) {
-	file := s.keystoneFile(at)
-	if info, err := os.Stat(file); err != nil || time.Since(info.ModTime()) > keystoneLifetime {
-		return "", false
+// recall returns the path at which Keystone was found on an origin, and how long ago.
+func (f keystoneFolder) recall(base string) (path string, age time.Duration, found bool) {
+	info, err := os.Stat(f.file(base))
+	if err != nil {
+		return "", 0, false
 	}
-	text, _ := textfile.Read(file)
+	text, _ := textfile.Read(f.file(base))
 	path, found = strings.CutPrefix(string(text), keystoneHeader)
-	return path, found && slices.Contains(keystonePaths, path)
+	age = time.Since(info.ModTime())
+	return path, age, found && age <= keystoneLifetime && slices.Contains(keystonePaths, path)
 }

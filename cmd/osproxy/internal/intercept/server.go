@@ -12,25 +12,35 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
-	"golang.org/x/sync/singleflight"
-
-	"github.com/osproxy/osproxy/cmd/osproxy/internal/server"
+	"github.com/osproxy/osproxy/internal/cache"
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/pki"
+	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/internal/urls"
 	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy"
+	"github.com/osproxy/osproxy/proxy/follow"
 )
 
-const proxyUser = "osproxy"
+const (
+	proxyUser = "osproxy"
+	// maxOrigins bounds what is kept of the origins that a command has used.
+	maxOrigins  = 10_000
+	maxWarnings = 100
+	// requestGrace is how long a process that outlives the command can keep the proxy.
+	requestGrace = 10 * time.Second
+)
 
 // Options is what a Server needs. Observer and AccessLog may be nil.
 type Options struct {
-	// Config holds the settings that all clouds share.
+	// Config has the settings that all clouds share.
 	Config *config.Config
-	// Discover asks each new origin whether it is a cloud's.
+	// Discover asks each new origin whether it is a Keystone.
 	Discover  bool
 	Metrics   *metrics.Metrics
 	Observer  proxy.Observer
@@ -42,27 +52,36 @@ type Options struct {
 
 // Server is a running proxy on loopback.
 type Server struct {
-	options   Options
-	authority *pki.Authority
-	address   string
-	password  string
+	options  Options
+	address  string
+	password string
 
-	clouds    cloudSet
-	forwarder http.Handler
-	// intercepted serves the connections to clouds, once TLS has been ended.
+	authority  *pki.Authority
+	lastingCAs pki.CloudCAs
+	caPEM      []byte // of them all
+
+	clouds      cloudSet
+	follower    *follow.Follower
+	discovery   *discovery
+	keystones   keystoneFolder
 	intercepted *http.Server
+	plainHTTP   *transport.Transport
 
-	discovering singleflight.Group
-	verdicts    sync.Map // of discovery, by origin
-	tunnelled   sync.Map // origins whose traffic was passed on unread
-	warned      sync.Map // sentences
-	// running ends with the server, and takes tunnels and discovery with it.
+	// passed has the origins whose traffic was passed on unread.
+	passed  cache.Cache[urls.Origin, struct{}]
+	tunnels sync.Map // those that are open
+	// connects are tunnels, and connections to clouds that have brought no request yet.
+	connects sync.WaitGroup
+	// running ends with the server, and takes connects and discovery with it.
 	running context.Context
 	stop    context.CancelFunc
 
 	mu        sync.Mutex
 	servers   []*http.Server
 	redirects []*cloud
+
+	warningsMu sync.Mutex
+	warnings   []string
 }
 
 // Start returns a Server that is listening. It opens no cloud until one is used.
@@ -75,61 +94,86 @@ func Start(o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{options: o, authority: authority, address: listener.Addr().String(), password: rand.Text()}
+	s := &Server{
+		options: o, address: listener.Addr().String(), password: rand.Text(), authority: authority,
+		keystones: keystoneFolder(filepath.Join(o.Config.StateDir, "discovered")),
+		follower:  follow.New(o.Config, o.Metrics, o.Log), // it reads its files before the command does
+		plainHTTP: transport.New(transport.Options{}),
+		passed:    cache.New[urls.Origin, struct{}](maxOrigins),
+	}
+	if s.lastingCAs, err = pki.ReadCloudCAs(o.Config.StateDir); err != nil {
+		s.Warn(err.Error())
+	}
+	s.caPEM = append(authority.PEM(), s.lastingCAs.PEM()...)
 	s.running, s.stop = context.WithCancel(context.Background())
-	s.forwarder = s.newForwarder()
-	s.intercepted = server.NewHTTPServer(http.HandlerFunc(s.serveIntercepted), o.Log)
-	s.intercepted.BaseContext = withOrigin
-	outer := server.NewHTTPServer(http.HandlerFunc(s.serveProxyRequest), o.Log)
+	s.discovery, s.intercepted = newDiscovery(s.examine), s.newInterceptedServer()
+	outer := s.newProxyServer()
 	s.servers = []*http.Server{outer, s.intercepted}
-	go s.serve(outer, listener)
+	go s.serve(outer, headListener{listener})
 	return s, nil
 }
 
 func (s *Server) serve(httpServer *http.Server, listener net.Listener) {
 	if err := httpServer.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		s.warn("stopped serving on " + listener.Addr().String() + ": " + err.Error())
+		s.Warn("stopped serving on " + listener.Addr().String() + ": " + err.Error())
 	}
 }
 
-// URL is the value for HTTPS_PROXY. It holds the password.
+// URL is the value for HTTPS_PROXY. It contains the password.
 func (s *Server) URL() string {
 	return (&url.URL{Scheme: "http", User: url.UserPassword(proxyUser, s.password), Host: s.address}).String()
 }
 
-// CA returns the certificate that the command must trust, as PEM.
-func (s *Server) CA() ([]byte, error) { return s.authority.PEM(), nil }
+// CA returns the certificates that the command must trust, as PEM.
+func (s *Server) CA() ([]byte, error) { return slices.Clone(s.caPEM), nil }
 
-// warn says each sentence once.
-func (s *Server) warn(sentence string) {
-	if _, said := s.warned.LoadOrStore(sentence, true); !said {
-		s.options.Warn(sentence)
+// Warn says each sentence once.
+func (s *Server) Warn(sentence string) {
+	s.warningsMu.Lock()
+	defer s.warningsMu.Unlock()
+	if len(s.warnings) > maxWarnings || slices.Contains(s.warnings, sentence) {
+		return
 	}
+	if len(s.warnings) == maxWarnings {
+		sentence = "further warnings are left out"
+	}
+	s.warnings = append(s.warnings, sentence)
+	s.options.Warn(sentence)
 }
 
-// Shutdown ends the tunnels, and lets requests to clouds finish until ctx ends.
+// Shutdown ends the tunnels, and gives requests a few seconds to finish. It then awaits the
+// logins in flight until ctx ends. One that is unanswered is on record as spent, so leaving it is safe.
 func (s *Server) Shutdown(ctx context.Context) {
+	s.warnOfUndecidedOrigins()
 	s.stop()
-	s.warnOfUnansweredDiscovery()
 	s.mu.Lock()
 	servers, redirects := s.servers, s.redirects
 	s.mu.Unlock()
+	grace, cancel := context.WithTimeout(ctx, requestGrace)
+	defer cancel()
 	for _, httpServer := range servers {
-		if httpServer.Shutdown(ctx) != nil {
+		if httpServer.Shutdown(grace) != nil {
 			_ = httpServer.Close()
 		}
 	}
+	s.plainHTTP.Close()
+	await(grace, &s.connects) // one that the command gave up as it ended may have a warning
+
 	var closing sync.WaitGroup
 	for _, c := range slices.Concat(s.clouds.all(), redirects) {
 		closing.Go(c.close)
 	}
-	closed := make(chan struct{})
+	await(ctx, &closing)
+}
+
+func await(ctx context.Context, group *sync.WaitGroup) {
+	done := make(chan struct{})
 	go func() {
-		closing.Wait()
-		close(closed)
+		group.Wait()
+		close(done)
 	}()
 	select {
-	case <-closed:
-	case <-ctx.Done(): // A login that is still unanswered is on record as spent, so leaving it is safe.
+	case <-done:
+	case <-ctx.Done():
 	}
 }

@@ -1,78 +1,87 @@
 package intercept
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
-	"io"
 	"net"
 	"net/http"
 	"strings"
-	"time"
 
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/server"
+	"github.com/osproxy/osproxy/internal/pki"
 	"github.com/osproxy/osproxy/internal/transport"
+	"github.com/osproxy/osproxy/internal/urls"
 )
 
-const handshakeTimeout = 30 * time.Second
-
-// earlyConn is a connection whose first bytes have been read already, and are given again.
-type earlyConn struct {
-	net.Conn
-	reader io.Reader
-}
-
-func (c earlyConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
-
 // intercept answers in the place of the origin.
-func (s *Server) intercept(client net.Conn, early []byte, to origin) {
-	if err := answerConnect(client, http.StatusOK, "OK"); err != nil {
-		_ = client.Close()
+func (s *Server) intercept(client *peekedConn, to target) {
+	if to.origin.Scheme == "http" {
+		s.serveConn(client, to)
 		return
 	}
-	conn := earlyConn{client, io.MultiReader(bytes.NewReader(early), client)}
-	if to.scheme == "http" {
-		s.serveConn(conn, to)
-		return
-	}
-	secured := tls.Server(conn, &tls.Config{
+	var presented bool
+	handshake := tls.Server(client, &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		NextProtos: []string{"http/1.1"}, // as toward the cloud
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return s.authority.Certificate(to.url().Hostname())
+			presented = true
+			return s.signerFor(to.origin).Certificate(to.origin.Host)
 		},
 		SessionTicketsDisabled: true,
 	})
-	ctx, cancel := context.WithTimeout(s.running, handshakeTimeout)
-	defer cancel()
-	if err := secured.HandshakeContext(ctx); err != nil {
-		if isRefusedCertificate(err) {
-			s.warn("a client of " + to.String() + " has a CA of its own, and refused the proxy's certificate: " +
-				"remove that setting (such as cacert_file in a provider block), and set OS_CACERT before osproxy exec")
-		}
-		_ = conn.Close()
+	err := handshake.Handshake()
+	secured := &peekedConn{Conn: handshake}
+	if err == nil && secured.peek() {
+		s.serveConn(secured, to)
 		return
 	}
-	s.serveConn(secured, to)
+	// Node and GnuTLS judge the certificate after the handshake, and just hang up. So does Go with a connection that it has to spare.
+	hungUp := to.variables != transport.GoVariables && (err != nil || secured.ended != nil)
+	if presented && (hungUp || isRefusedCertificate(err)) {
+		s.warnOfRefusal(to.origin)
+	}
+	_ = client.Close()
+}
+
+// signerFor prefers a lasting CA, which more clients trust than the run's.
+func (s *Server) signerFor(at urls.Origin) *pki.Authority {
+	for _, c := range s.clouds.all() {
+		if lasting := c.lastingCAs.For(at.Host); lasting != nil && c.wants(at) {
+			return lasting
+		}
+	}
+	return s.authority
 }
 
 // isRefusedCertificate recognises a client's alert. OpenSSL sends its own in the clear, where Go expects it encrypted.
 func isRefusedCertificate(err error) bool {
-	return transport.IsAlert(err) || strings.Contains(err.Error(), "bad record MAC")
+	return err != nil && (transport.IsAlert(err) || strings.Contains(err.Error(), "bad record MAC"))
 }
 
-type originKey struct{}
-
-func withOrigin(listener net.Listener) context.Context {
-	return context.WithValue(context.Background(), originKey{}, listener.(*oneConn).origin)
+func (s *Server) warnOfRefusal(at urls.Origin) {
+	if c := s.clouds.first(func(c *cloud) bool { return c.wants(at) }); c != nil {
+		s.Warn("a client of " + at.String() + " refused the proxy's certificate, or hung up on it: if it has a CA file of its own " +
+			"(such as cacert_file, ca-file or curl --cacert), add to that what `osproxy ca " + c.root + "` prints")
+	}
 }
 
-func (s *Server) serveIntercepted(w http.ResponseWriter, r *http.Request) {
-	s.serveCloud(w, r, r.Context().Value(originKey{}).(origin))
+type targetKey struct{}
+
+// newInterceptedServer serves the connections to clouds, once TLS has been ended.
+func (s *Server) newInterceptedServer() *http.Server {
+	httpServer := server.NewHTTPServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.serveCloud(w, r, r.Context().Value(targetKey{}).(target))
+	}), s.options.Log)
+	httpServer.BaseContext = func(listener net.Listener) context.Context {
+		to := listener.(*oneConn).to
+		return context.WithValue(to.dialContext(context.Background()), targetKey{}, to)
+	}
+	return httpServer
 }
 
 // serveConn hands a connection to the server of intercepted requests, which goes on with it after Serve has returned.
-func (s *Server) serveConn(conn net.Conn, to origin) {
-	listener := &oneConn{conn: conn, origin: to}
+func (s *Server) serveConn(conn net.Conn, to target) {
+	listener := &oneConn{conn: conn, to: to}
 	_ = s.intercepted.Serve(listener) // it ends at the second Accept, or at once after Shutdown
 	if !listener.accepted {
 		_ = conn.Close()
@@ -82,7 +91,7 @@ func (s *Server) serveConn(conn net.Conn, to origin) {
 // oneConn is a listener for one connection that was accepted elsewhere.
 type oneConn struct {
 	conn     net.Conn
-	origin   origin
+	to       target
 	accepted bool
 }
 
