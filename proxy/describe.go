@@ -31,7 +31,7 @@ type addressing interface {
 }
 
 func (p *Proxy) newDescriber(cfg *config.Config, transport http.RoundTripper) *describer {
-	identifier := &identifier{tokens: p.tokens, catalogs: p.catalogs, limits: p.limits, transport: transport, noLookups: p.options.NoTokenLookups, listedOnly: p.options.KeepURLs}
+	identifier := &identifier{tokens: p.tokens, catalogs: p.catalogs, limits: p.limits, transport: transport, noLookups: p.options.NoTokenLookups, keepsURLs: p.options.KeepURLs}
 	var addressing addressing = &proxyURLs{
 		publicURL: cfg.PublicURL, trustedProxies: cfg.TrustedProxies, catalogs: p.catalogs, identifier: identifier,
 	}

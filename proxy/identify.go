@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/limit"
+	"github.com/osproxy/osproxy/internal/transport"
 	"github.com/osproxy/osproxy/internal/urls"
 	"github.com/osproxy/osproxy/proxy/request"
 )
@@ -20,8 +22,8 @@ type identifier struct {
 	limits    *limits
 	transport http.RoundTripper
 	noLookups bool
-	// listedOnly is for clients that name any origin. A token for one that this cloud does not list may be another cloud's.
-	listedOnly bool
+	// keepsURLs is Options.KeepURLs.
+	keepsURLs bool
 }
 
 // identify returns nobody for want of a valid token. The request still goes: services decide.
@@ -42,14 +44,18 @@ func (i *identifier) identify(d *request.Description, r *http.Request) *keystone
 	return &nobody
 }
 
-func (i *identifier) isListed(r *http.Request) bool {
+// isLookupHarmless is for clients that name any origin. A token for one that this cloud does not list may
+// be another cloud's. And a company's proxy, which may count wrong passwords, must get none that the client did not cause.
+func (i *identifier) isLookupHarmless(r *http.Request) bool {
+	table := i.catalogs.Table()
 	origin, _ := urls.OriginOf(destination(r))
-	return len(i.catalogs.Table().EndpointsAt(origin)) > 0
+	keystone := table.Keystone("").Site
+	return len(table.EndpointsAt(origin)) > 0 && !transport.CostsProxyPassword(r.Context(), &url.URL{Scheme: keystone.Scheme, Host: keystone.Authority})
 }
 
 // lookUp asks Keystone for a token's user and catalog, within the address's allowance.
 func (i *identifier) lookUp(d *request.Description, r *http.Request) (*keystone.Identity, error) {
-	if i.noLookups || i.listedOnly && !i.isListed(r) {
+	if i.noLookups || i.keepsURLs && !i.isLookupHarmless(r) {
 		return nil, auth.ErrNoLookup
 	}
 	ask := func(ctx context.Context, lookup keystone.Request) (*keystone.Answer, error) {

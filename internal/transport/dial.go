@@ -73,6 +73,12 @@ func usersProxy(req *http.Request) (*url.URL, error) {
 	return options.Variables.proxyFor(options.destination(req.URL))
 }
 
+// CostsProxyPassword reports whether a connection to target would give the user's own proxy its password.
+func CostsProxyPassword(ctx context.Context, target *url.URL) bool {
+	via, _ := usersProxy((&http.Request{URL: target}).WithContext(ctx))
+	return via != nil && via.User != nil
+}
+
 // Dial returns a raw connection to target's host, through the user's own proxy if that applies.
 func Dial(ctx context.Context, target *url.URL) (net.Conn, error) {
 	via, err := usersProxy((&http.Request{URL: target}).WithContext(ctx))
