@@ -24,7 +24,7 @@ var shownSettings = map[string]string{
 	"forget":  "config auth-url state-dir store store-password-file",
 	"env":     "config listen public-url tls-off state-dir",
 	"trust":   "config state-dir",
-	"ca":      "config state-dir",
+	"ca":      "config state-dir store store-password-file",
 	"probe":   "config admin-listen",
 }
 

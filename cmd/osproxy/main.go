@@ -74,7 +74,7 @@ func rootCommand() *cobra.Command {
 		execCommand(), watchdogCommand(), copyCommand(),
 		envCommand(),
 		doctorCommand(),
-		trustCommand(),
+		trustCommand(), caCommand(),
 		demoCommand(),
 		statusCommand(),
 		releaseCommand(),
