@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/osproxy/osproxy/internal/apierror"
 	"github.com/osproxy/osproxy/internal/testkit/throttle"
-	"github.com/osproxy/osproxy/internal/transport"
 	"github.com/osproxy/osproxy/proxy/request"
 )
 
@@ -83,7 +81,7 @@ var cloudLimits = map[string]func(int) throttle.Limit{
 
 // throughProxy keeps workers busy behind the limits, and none may see an error.
 func (c *throttlingCloud) throughProxy(t *testing.T, workers int, length time.Duration) {
-	stages := newPacedCloud(c.answer).withoutRate()
+	stages := pacedBefore(t, c.answer).withoutRate()
 	keepBusy(workers, length, func(int) {
 		if status := stages.send(described("a", "GET network /ports")); status != http.StatusOK {
 			t.Errorf("a client got %d", status)
@@ -163,7 +161,7 @@ func TestALoneClientThatGetsDelaysIsNearlyAsFastAsDirectly(t *testing.T) {
 func TestMethodsThatShareALimitFillItTogether(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud := newThrottlingCloud(throttle.SlidingWindow(20, time.Second), "", 50*time.Millisecond)
-		c := newPacedCloud(cloud.answer)
+		c := pacedBefore(t, cloud.answer)
 		keepBusy(12, 30*time.Second, func(worker int) {
 			method := []string{"GET", "GET", "POST", "DELETE"}[worker%4]
 			if status := c.send(described("a", method+" network /ports")); status != http.StatusOK {
@@ -197,16 +195,16 @@ func TestRandomThrottlingCostsLittle(t *testing.T) {
 func TestALearntRateEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud := newThrottlingCloud(throttle.TokenBucket(5, 1), "", 20*time.Millisecond)
-		c := newPacedCloud(cloud.answer)
+		c := pacedBefore(t, cloud.answer)
 		keepBusy(10, 5*time.Second, func(int) { c.send(described("a", "GET network /ports")) })
 		cloud.limit = func() bool { return true }
-		unheld := func(user string) {
+		wantNoWait := func(user string) {
 			keepBusy(10, time.Nanosecond, func(int) { c.want(t, described(user, "GET network /ports"), http.StatusOK, 0) })
 		}
-		unheld("b")
+		wantNoWait("b")
 		time.Sleep(time.Minute)
 		c.limits.sweep()
-		unheld("a")
+		wantNoWait("a")
 	})
 }
 
@@ -221,10 +219,10 @@ func throttlingOnce(status int, retryAfter string) func(*http.Request) *http.Res
 	}
 }
 
-func TestALongDelayHoldsOneUsersOperationUntilItEnds(t *testing.T) {
+func TestALongDelayStopsOneUsersOperationUntilItEnds(t *testing.T) {
 	const action = "POST compute /servers/%036d/action"
 	synctest.Test(t, func(t *testing.T) {
-		c := newPacedCloud(throttlingOnce(429, "3600"))
+		c := pacedBefore(t, throttlingOnce(429, "3600"))
 		c.want(t, described("a", fmt.Sprintf(action, 1)), 429, 0)
 		c.limits.sweep()
 		c.want(t, described("a", fmt.Sprintf(action, 2)), 429, 0)
@@ -241,7 +239,7 @@ func TestALongDelayHoldsOneUsersOperationUntilItEnds(t *testing.T) {
 func TestRequestsDoNotAllLeaveAsALongDelayEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud := newThrottlingCloud(throttle.TokenBucket(20, 1), "10", 20*time.Millisecond)
-		c := newPacedCloud(cloud.answer)
+		c := pacedBefore(t, cloud.answer)
 		keepBusy(10, time.Nanosecond, func(int) {
 			d := described("a", "GET network /ports")
 			if status := c.send(d); status != http.StatusOK || d.Trace.Retries.Load() > 1 {
@@ -251,42 +249,29 @@ func TestRequestsDoNotAllLeaveAsALongDelayEnds(t *testing.T) {
 	})
 }
 
-func TestADelayForOneLoginHoldsNoOtherAtItsAddress(t *testing.T) {
+func TestADelayForOneLoginStopsNoOtherAtItsAddress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newPacedCloud(throttlingOnce(429, "3600"))
+		c := pacedBefore(t, throttlingOnce(429, "3600"))
 		c.want(t, describedLogin(t, "a"), 429, 0)
 		c.want(t, describedLogin(t, "b"), 200, 0)
-		if _, err := c.chain.RoundTrip(requestOf(describedLogin(t, "a"), nil)); !errors.Is(err, transport.ErrUnsent) { //nolint:bodyclose // there is none
-			t.Errorf("got %v", err)
+		if d := describedLogin(t, "a"); c.send(d) == 200 || d.Trace.Waited() > 0 {
+			t.Error("the login was not refused at once")
 		}
 	})
 }
 
-func TestAShortDelayHoldsItsOwnRequest(t *testing.T) {
+func TestAShortDelayIsForItsOwnRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newPacedCloud(throttlingOnce(429, "2"))
+		c := pacedBefore(t, throttlingOnce(429, "2"))
 		var first sync.WaitGroup
 		d := described("a", "POST compute /servers")
 		first.Go(func() { c.want(t, d, 200, 2*time.Second) })
 		synctest.Wait()
-		if reason := d.Trace.HoldReason(); reason != apierror.ReasonUpstream {
-			t.Errorf("it is held for %q", reason)
+		if reason := d.Trace.WaitReason(); reason != apierror.ReasonUpstream {
+			t.Errorf("it waits for %q", reason)
 		}
 		c.want(t, described("a", "POST compute /servers"), 200, 0)
 		first.Wait()
-	})
-}
-
-func TestAThrottledReadMayMergeAndStillWaitsOutItsDelay(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c := newPacedCloud(throttlingOnce(429, "2"))
-		d := described("a", "GET network /ports/1")
-		d.Trace.Mergeable.Store(true)
-		if _, err := c.chain.RoundTrip(requestOf(d, nil)); !errors.Is(err, request.ErrWouldHold) { //nolint:bodyclose // there is none
-			t.Errorf("got %v", err)
-		}
-		d.Trace.Mergeable.Store(false)
-		c.want(t, d, 200, 2*time.Second)
 	})
 }
 
@@ -294,20 +279,28 @@ func TestWhatIsMarkedSendOnceIsSentOnce(t *testing.T) {
 	for _, status := range []int{429, 502} {
 		synctest.Test(t, func(t *testing.T) {
 			req := requestOf(described("a", "GET identity /v3/users"), nil)
-			if got := newPacedCloud(throttlingOnce(status, "1")).status(req.WithContext(request.SendOnce(req.Context()))); got != status {
+			if got := pacedBefore(t, throttlingOnce(status, "1")).status(req.WithContext(request.SendOnce(req.Context()))); got != status {
 				t.Errorf("after %d it was sent again", status)
 			}
 		})
 	}
 }
 
-func TestNoDelayIsMadeUpBelowTheGuard(t *testing.T) {
-	for named, want := range map[string]string{"": "", "1.5": "2"} {
-		req := requestOf(describedLogin(t, "a"), nil)
-		resp, err := newPacedCloud(throttlingOnce(429, named)).unpaced.RoundTrip(req.WithContext(request.SendOnce(req.Context())))
-		if err != nil || resp.Header.Get("Retry-After") != want {
-			t.Errorf("for the delay %q the guard gets %v, %v", named, resp, err)
+func TestAThrottledLoginBacksOffAndItsClientGetsADelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sent []time.Time
+		c := pacedBefore(t, func(*http.Request) *http.Response {
+			sent = append(sent, time.Now())
+			return answerWith(http.StatusTooManyRequests)
+		})
+		resp, err := c.chain.RoundTrip(requestOf(describedLogin(t, "a"), nil))
+		if err != nil || resp.StatusCode != http.StatusTooManyRequests || resp.Header.Get("Retry-After") != "1" {
+			t.Fatalf("got %v, %v", resp, err)
 		}
 		discard(resp)
-	}
+		last := len(sent) - 1
+		if last < 2 || sent[last].Sub(sent[last-1]) < 2*sent[1].Sub(sent[0]) {
+			t.Errorf("the pauses do not grow: it was sent at %v", sent)
+		}
+	})
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/proxy/fix"
-	"github.com/osproxy/osproxy/proxy/merge"
 	"github.com/osproxy/osproxy/proxy/request"
 )
 
@@ -18,7 +17,6 @@ func (p *Proxy) newChain(cfg *config.Config, transport http.RoundTripper) http.R
 		limits = p.limits
 		guard  = &guardStages{guard: p.guard, login: p.options.Follower.Above(p.guard, cfg), catalogs: p.catalogs, metrics: p.options.Metrics}
 		fixes  = fix.New(cfg, p.options.Store, p.options.Metrics, p.options.Log)
-		merger = merge.New(limits.holder.Wait, holdsData)
 		learn  = learnGrants(p.catalogs, p.tokens)
 		cloud  = send(transport)
 
@@ -28,9 +26,8 @@ func (p *Proxy) newChain(cfg *config.Config, transport http.RoundTripper) http.R
 		logins = chain(cloud, limits.observe, guard.observe)
 		others = chain(cloud, limits.observe)
 	} else {
-		cloud = chain(cloud, limits.retry, limits.adaptRate, limits.limitConcurrency, merger.Seal)
-		logins = chain(cloud, ensureRetryAfter, guard.refuseUnreadable, limits.pace(guard.noteRefused), guard.answer)
-		others = chain(cloud, ensureRetryAfter, refuseHeatPasswords, fixes.Stage(limits.sleep), onlyIf(cfg.Limits.Merge, merger.Join), limits.pace(nil))
+		logins = chain(cloud, ensureRetryAfter, guard.refuseUnreadable, limits.paceLogins(guard.noteRefused), guard.answer, limits.paceGuard)
+		others = chain(cloud, ensureRetryAfter, refuseHeatPasswords, fixes.Stage(limits.sleep), limits.pace(cfg.Limits))
 	}
 	all := chain(split(logins, others), learn)
 	if p.options.KeepURLs {
@@ -42,7 +39,7 @@ func (p *Proxy) newChain(cfg *config.Config, transport http.RoundTripper) http.R
 // A stage does one job on the way to next. It finds the request's description in
 // the context. It may edit the request's headers, and may send a request again if
 // request.CanResend allows. An *apierror.Error that it returns is the client's answer.
-// A held request keeps each stage's frame on its stack, for the collector to scan,
+// A waiting request keeps each stage's frame on its stack, for the collector to scan,
 // so work on large values belongs in a function of its own.
 type stage = func(next http.RoundTripper) http.RoundTripper
 
@@ -52,14 +49,6 @@ func chain(last http.RoundTripper, stages ...stage) http.RoundTripper {
 		last = wrap(last)
 	}
 	return last
-}
-
-// onlyIf is s, or else a stage that does nothing.
-func onlyIf(wanted bool, s stage) stage {
-	if wanted {
-		return s
-	}
-	return func(next http.RoundTripper) http.RoundTripper { return next }
 }
 
 // split parts the requests that check or reset a password from the others.

@@ -13,7 +13,6 @@ import (
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 	"github.com/osproxy/osproxy/internal/testkit/throttle"
-	"github.com/osproxy/osproxy/proxy/merge"
 	"github.com/osproxy/osproxy/proxy/request"
 )
 
@@ -47,7 +46,6 @@ func TestAMergedPlanEndsSooner(t *testing.T) {
 				allowed        = test.cloudLimit()
 			)
 			cloud := roundTripperFunc(func(req *http.Request) (*http.Response, error) {
-				request.From(req.Context()).Trace.Sent.Store(true)
 				if !allowed() {
 					refused.Add(1)
 					time.Sleep(5 * time.Millisecond)
@@ -59,13 +57,11 @@ func TestAMergedPlanEndsSooner(t *testing.T) {
 				ports.ServeHTTP(answer, req)
 				return answer.Result(), nil
 			})
-			l, cfg := newPacedCloud(nil).limits, config.Default().Limits
+			c, cfg := chainBefore(t, cloud), config.Default().Limits
 			if test.ownRate {
 				cfg.Rate, cfg.Burst = config.Rate{Count: perSecond, Window: time.Second}, burst
 			}
-			l.configure(cfg)
-			merger := merge.New(l.holder.Wait, holdsData)
-			stages := chain(cloud, merger.Join, l.pace(nil), l.retry, l.adaptRate, l.limitConcurrency, merger.Seal)
+			c.limits.configure(cfg)
 
 			began := time.Now()
 			var plan sync.WaitGroup
@@ -74,7 +70,7 @@ func TestAMergedPlanEndsSooner(t *testing.T) {
 				plan.Go(func() {
 					for started.Add(1) <= reads {
 						time.Sleep(time.Duration(worker) * 3 * time.Millisecond) // a client's own work
-						readPort(t, stages, ports.Add())
+						readPort(t, c.chain, ports.Add())
 					}
 				})
 			}
@@ -88,12 +84,11 @@ func TestAMergedPlanEndsSooner(t *testing.T) {
 	}
 }
 
-func TestADelayHoldsTheReadThatGotItAndNotItsBatch(t *testing.T) {
+func TestADelayIsForTheReadThatGotItAndNotForThoseThatItTook(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var ports fakecloud.Ports
 		var calls atomic.Int64
 		cloud := roundTripperFunc(func(req *http.Request) (*http.Response, error) {
-			request.From(req.Context()).Trace.Sent.Store(true)
 			if calls.Add(1) == 2 {
 				return answerWith(http.StatusTooManyRequests, "Retry-After", "4"), nil
 			}
@@ -101,17 +96,15 @@ func TestADelayHoldsTheReadThatGotItAndNotItsBatch(t *testing.T) {
 			ports.ServeHTTP(answer, req)
 			return answer.Result(), nil
 		})
-		l := newPacedCloud(nil).limits
-		l.configure(config.Limits{Rate: config.Rate{Count: 1, Window: time.Second}, Burst: 1})
-		merger := merge.New(l.holder.Wait, holdsData)
-		stages := chain(cloud, merger.Join, l.pace(nil), l.retry, l.adaptRate, l.limitConcurrency, merger.Seal)
+		c := chainBefore(t, cloud)
+		c.limits.configure(config.Limits{Rate: config.Rate{Count: 1, Window: time.Second}, Burst: 1})
 
 		id, began := ports.Add(), time.Now()
 		var took [3]time.Duration
 		var reads sync.WaitGroup
 		for i := range took {
 			reads.Go(func() {
-				readPort(t, stages, id)
+				readPort(t, c.chain, id)
 				took[i] = time.Since(began)
 			})
 			synctest.Wait()

@@ -2,11 +2,14 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,26 +20,53 @@ import (
 	"github.com/osproxy/osproxy/internal/apierror"
 	"github.com/osproxy/osproxy/internal/catalog"
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/store"
 	"github.com/osproxy/osproxy/metrics"
 	"github.com/osproxy/osproxy/proxy/request"
 )
 
-// pacedCloud is the stages that hold requests, with default settings, in front of a function.
+// pacedCloud is a proxy's own chain in front of a function. It has no sockets, so it can run on a fake clock.
 type pacedCloud struct {
 	limits *limits
-	// unpaced is the part of chain after pace.
-	chain, unpaced http.RoundTripper
+	chain  http.RoundTripper
 }
 
 func newPacedCloud(answer func(*http.Request) *http.Response) *pacedCloud {
 	l := newLimits(nil, metrics.New(prometheus.NewRegistry()), slog.New(slog.DiscardHandler))
 	l.configure(config.Default().Limits)
-	cloud := roundTripperFunc(func(req *http.Request) (*http.Response, error) {
-		request.From(req.Context()).Trace.Sent.Store(true)
-		return answer(req), nil
+	cloud := roundTripperFunc(func(req *http.Request) (*http.Response, error) { return answer(req), nil })
+	return &pacedCloud{l, chain(cloud, l.pace(config.Default().Limits))}
+}
+
+func pacedBefore(t *testing.T, answer func(*http.Request) *http.Response, configure ...func(*config.Config)) *pacedCloud {
+	t.Helper()
+	return chainBefore(t, func(req *http.Request) (*http.Response, error) { return answer(req), nil }, configure...)
+}
+
+func chainBefore(t *testing.T, cloud roundTripperFunc, configure ...func(*config.Config)) *pacedCloud {
+	t.Helper()
+	cfg := new(config.Default())
+	cfg.Upstream.AuthURL, cfg.StateDir = "https://cloud.test/identity/v3", t.TempDir()
+	for _, change := range configure {
+		change(cfg)
+	}
+	if err := cfg.Resolve(); err != nil {
+		t.Fatal(err)
+	}
+	st, err := store.Open(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := New(Options{
+		Config: cfg, UpstreamTLS: &tls.Config{}, Store: st, KeepURLs: true,
+		Metrics: metrics.New(prometheus.NewRegistry()), Log: slog.New(slog.DiscardHandler),
 	})
-	unpaced := chain(cloud, l.retry, l.adaptRate, l.limitConcurrency)
-	return &pacedCloud{l, chain(unpaced, l.pace(nil)), unpaced}
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.stop() // its upkeep would read the store at each second of a simulated hour
+	t.Cleanup(func() { _ = p.Close() })
+	return &pacedCloud{p.limits, p.newChain(cfg, cloud)}
 }
 
 func (c *pacedCloud) withoutRate() *pacedCloud {
@@ -68,8 +98,14 @@ func describedLogin(t *testing.T, user string) *request.Description {
 	return d
 }
 
+var requestsMade atomic.Int64
+
+// requestOf gives each request a URL of its own, so that none is merged.
 func requestOf(d *request.Description, body io.ReadCloser) *http.Request {
-	return (&http.Request{Method: d.Method, Body: body}).WithContext(request.NewContext(context.Background(), d))
+	target := fmt.Sprintf("https://cloud.test%s?n=%d", d.Route.Clean, requestsMade.Add(1))
+	req, _ := http.NewRequestWithContext(request.NewContext(context.Background(), d), d.Method, target, nil)
+	req.Body = body
+	return req
 }
 
 // status is the cloud's, or that of the proxy's refusal.
@@ -86,11 +122,11 @@ func (c *pacedCloud) status(req *http.Request) int {
 
 func (c *pacedCloud) send(d *request.Description) int { return c.status(requestOf(d, nil)) }
 
-// want checks a request's status, and how long it was held.
-func (c *pacedCloud) want(t *testing.T, d *request.Description, status int, held time.Duration) {
+// want checks a request's status, and how long it waited.
+func (c *pacedCloud) want(t *testing.T, d *request.Description, status int, waited time.Duration) {
 	t.Helper()
-	if got := c.send(d); got != status || d.Trace.Held.Total() != held {
-		t.Errorf("%s %s got %d after %s, want %d after %s", d.Method, d.Route.Clean, got, d.Trace.Held.Total(), status, held)
+	if got := c.send(d); got != status || d.Trace.Waited() != waited {
+		t.Errorf("%s %s got %d after %s, want %d after %s", d.Method, d.Route.Clean, got, d.Trace.Waited(), status, waited)
 	}
 }
 

@@ -78,8 +78,8 @@ func (r *reporter) finished(f Finished) {
 
 // countLimits counts what the proxy did to a request, other than pass it on.
 func (r *reporter) countLimits(f Finished) {
-	if held := f.Trace.Held.Total(); held > 0 {
-		r.metrics.HoldSeconds.WithLabelValues(f.Service()).Observe(held.Seconds())
+	if waited := f.Trace.Waited(); waited > 0 {
+		r.metrics.HoldSeconds.WithLabelValues(f.Service()).Observe(waited.Seconds())
 		r.countPaced(f, "held")
 	}
 	if f.Trace.Merged.Load() {
@@ -93,7 +93,7 @@ func (r *reporter) countLimits(f Finished) {
 		r.countPaced(f, "refused")
 	case f.Trace.WouldRefuse.Load():
 		r.countPaced(f, "would_refuse")
-	case f.Trace.WouldHold.Load():
+	case f.Trace.WouldWait.Load():
 		r.countPaced(f, "would_hold")
 	}
 }

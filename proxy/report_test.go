@@ -39,8 +39,8 @@ func TestRequestsAreCountedAndLoggedByUserAndClient(t *testing.T) {
 	r.awaitMetric(`osproxy_user_requests_total{user="anonymous"} 1`)
 }
 
-func TestTheRuleIsWhatHeldOrRefusedLast(t *testing.T) {
-	for _, c := range []struct{ rule, hold, refusal, want string }{
+func TestTheRuleIsWhatRefusedOrWasWaitedFor(t *testing.T) {
+	for _, c := range []struct{ rule, wait, refusal, want string }{
 		{"", "", "", ""},
 		{"ports", "", "", "ports"}, // observe mode
 		{"ports", apierror.ReasonRate, "", "ports"},
@@ -51,8 +51,9 @@ func TestTheRuleIsWhatHeldOrRefusedLast(t *testing.T) {
 	} {
 		f := proxy.Finished{Description: &request.Description{Trace: new(request.Trace)}}
 		f.Trace.Rule.Store(&c.rule)
-		if c.hold != "" {
-			f.Trace.Hold(c.hold)()
+		if c.wait != "" {
+			f.Trace.BeginWait(c.wait)
+			f.Trace.EndWait()
 		}
 		if c.refusal != "" {
 			f.Error = apierror.New(http.StatusTooManyRequests, c.refusal, "no")

@@ -24,40 +24,38 @@ const (
 var retryPauses = backoff.Exponential{First: 400 * time.Millisecond, Max: 4 * time.Second}
 
 // retry outlasts the cloud's throttling and its brief failures, until the deadline.
-func (l *limits) retry(next http.RoundTripper) http.RoundTripper {
-	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
-		d := request.From(req.Context())
-		for failures := 0; ; {
-			resp, err := next.RoundTrip(req)
-			delay, throttled := limit.Throttled(resp)
-			var reason string
-			switch {
-			case throttled:
-				if !mayResendThrottled(req, resp) || delay >= time.Until(d.Deadline) {
-					if delay > 0 { // the guard reads only this spelling, and backs off by itself if none is named
-						resp.Header.Set("Retry-After", apierror.Seconds(delay))
-					}
-					return resp, nil
+func (r *pacedRequest) retry() (*http.Response, error) {
+	trace := r.description.Trace
+	for failures := 0; ; r.Resends++ {
+		resp, err := r.try()
+		delay, throttled := limit.Throttled(resp)
+		var reason string
+		switch {
+		case throttled:
+			if !mayResendThrottled(r.req, resp) || delay >= time.Until(r.Deadline) {
+				if delay > 0 { // the guard reads only this spelling, and backs off by itself if none is named
+					resp.Header.Set("Retry-After", apierror.Seconds(delay))
 				}
-				reason = "throttled" // the next stage does the waiting
-			case err != nil || isGatewayFailure(resp):
-				if failures >= maxRetries || !mayResendFailed(req, err) || !l.pauseBeforeRetry(req, failures) {
-					return resp, err
-				}
-				failures++
-				reason = "failure"
-				if err == nil && resp.StatusCode == http.StatusServiceUnavailable {
-					d.Trace.Unavailable.Store(true)
-				}
-			default:
-				l.retries.earn(limit.ServiceOf(d))
 				return resp, nil
 			}
-			discard(resp)
-			l.metrics.Retries.WithLabelValues(d.Service(), reason).Inc()
-			d.Trace.Retries.Add(1)
+			reason = "throttled" // the limiter makes it wait
+		case err != nil || isGatewayFailure(resp):
+			if failures >= maxRetries || !mayResendFailed(r.req, err) || !r.pauseBeforeRetry(failures) {
+				return resp, err
+			}
+			failures++
+			reason = "failure"
+			if err == nil && resp.StatusCode == http.StatusServiceUnavailable {
+				trace.Unavailable.Store(true)
+			}
+		default:
+			r.limits.retries.earn(r.Service())
+			return resp, nil
 		}
-	})
+		discard(resp)
+		r.limits.metrics.Retries.WithLabelValues(r.description.Service(), reason).Inc()
+		trace.Retries.Add(1)
+	}
 }
 
 // ensureRetryAfter gives every throttled answer a delay in whole seconds: gophercloud spins without one.
@@ -84,7 +82,7 @@ func mayResendThrottled(req *http.Request, resp *http.Response) bool {
 
 func mayResendFailed(req *http.Request, err error) bool {
 	_, refused := errors.AsType[*apierror.Error](err)
-	if refused || isLasting(err) || errors.Is(err, request.ErrWouldHold) || req.Context().Err() != nil {
+	if refused || err != nil && transport.Explain(err).Final || req.Context().Err() != nil {
 		return false
 	}
 	if errors.Is(err, transport.ErrUnsent) {
@@ -93,19 +91,13 @@ func mayResendFailed(req *http.Request, err error) bool {
 	return request.IsRead(req.Method) && request.CanResend(req)
 }
 
-// isLasting reports whether a repeat would fail in the same way.
-func isLasting(err error) bool {
-	return err != nil && transport.Explain(err).Final
-}
-
 // pauseBeforeRetry reports whether there was the time and the budget for one.
-func (l *limits) pauseBeforeRetry(req *http.Request, failures int) bool {
-	d := request.From(req.Context())
+func (r *pacedRequest) pauseBeforeRetry(failures int) bool {
 	pause := retryPauses.Jittered(failures)
-	if pause >= time.Until(d.Deadline) || !l.retries.spend(limit.ServiceOf(d)) {
+	if pause >= time.Until(r.Deadline) || !r.limits.retries.spend(r.Service()) {
 		return false
 	}
-	return l.sleep(req.Context(), pause) == nil
+	return r.limits.limiter.Sleep(r.req.Context(), r.Request, pause) == nil
 }
 
 func discard(resp *http.Response) {

@@ -15,7 +15,7 @@ const (
 	highPressure = 3.5
 	firstRelief  = 0.25
 	maxRelief    = 2.25
-	// In a flow's first second, an answer that names no delay adds less. It costs
+	// In a stream's first second, an answer that names no delay adds less. It costs
 	// the client little, and the average is not yet a rate to start from.
 	warmUp, warmUpPressure = time.Second, 0.33
 	// During a search, one that names a delay adds more, since each stalls a client.
@@ -40,8 +40,8 @@ const (
 	averageOver = 5.0
 	// averageAtLeast, added to the time so far, keeps a first burst from passing for a rate.
 	averageAtLeast = 200 * time.Millisecond
-	// maxProbeInterval spaces the requests while the cloud throttles every one.
-	maxProbeInterval = time.Second
+	// maxClosedInterval spaces the requests while the cloud throttles every one.
+	maxClosedInterval = time.Second
 )
 
 // phase is how much is known of the cloud's rate.
@@ -67,9 +67,9 @@ type estimate struct {
 	// The rate was last set at cutAt, to cutTo. Answers to earlier requests say nothing of it.
 	cutAt time.Time
 	cutTo float64
-	// accepted counts the requests since then, and heldFor the seconds for which the rate has held them.
-	accepted, heldFor float64
-	earlyCuts         float64
+	// accepted counts the requests since then, and pacedFor the seconds for which the rate has made them wait.
+	accepted, pacedFor float64
+	earlyCuts          float64
 
 	// The cloud has throttled everything that was sent from closedAt on, for closedFor.
 	closedAt  time.Time
@@ -87,11 +87,11 @@ func (e *estimate) interval() time.Duration {
 	if e.phase == unlimited {
 		return 0
 	}
-	return max(time.Duration(float64(time.Second)/e.rate), min(e.closedFor, maxProbeInterval))
+	return max(time.Duration(float64(time.Second)/e.rate), min(e.closedFor, maxClosedInterval))
 }
 
-// accept notes an answer that is not throttling. The rate grows only while it holds requests.
-func (e *estimate) accept(now, sent time.Time, held bool) {
+// accept notes an answer that is not throttling. The rate grows only while requests wait for it.
+func (e *estimate) accept(now, sent time.Time, paced bool) {
 	e.pressure = max(0, e.pressure-e.relief)
 	e.acceptedAverage.add(now)
 	if sent.After(e.closedAt) {
@@ -102,12 +102,12 @@ func (e *estimate) accept(now, sent time.Time, held bool) {
 	}
 	e.accepted++
 	switch {
-	case !held:
+	case !paced:
 	case e.phase == searching && e.pressure < 1:
 		e.rate++
 	case e.phase == tracking:
-		e.heldFor += 1 / max(e.rate, firstRate) // slower at a low rate, where one refusal is a large share
-		e.rate = e.cutTo * (1 + growth*e.heldFor*e.heldFor)
+		e.pacedFor += 1 / max(e.rate, firstRate) // slower at a low rate, where one refusal is a large share
+		e.rate = e.cutTo * (1 + growth*e.pacedFor*e.pacedFor)
 	}
 }
 
@@ -153,7 +153,7 @@ func (e *estimate) pressureOf(now time.Time, delayed bool) float64 {
 
 // cut lowers the rate, or lifts it if lowering has not helped.
 func (e *estimate) cut(now, sent time.Time, delayed, shared bool) {
-	if e.heldFor <= earlySeconds || e.accepted <= earlyRequests {
+	if e.pacedFor <= earlySeconds || e.accepted <= earlyRequests {
 		e.earlyCuts++
 	} else {
 		e.earlyCuts = max(0, e.earlyCuts-0.5)
@@ -187,7 +187,7 @@ func (e *estimate) likelyRate(throttled time.Time, delayed bool) float64 {
 func (e *estimate) set(now time.Time, next phase, rate float64) {
 	e.phase, e.rate = next, rate
 	e.cutAt, e.cutTo = now, rate
-	e.pressure, e.accepted, e.heldFor = 0, 0, 0
+	e.pressure, e.accepted, e.pacedFor = 0, 0, 0
 }
 
 // movingAverage is a rate of events, in which each counts for less as it ages.

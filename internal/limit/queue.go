@@ -4,118 +4,119 @@ import (
 	"slices"
 	"sort"
 	"time"
-
-	"github.com/osproxy/osproxy/proxy/request"
 )
 
 // maxWritesInARow keeps an endless stream of writes from starving the reads.
 const maxWritesInARow = 4
 
-// waiter is a held request's place in a queue.
-type waiter struct {
-	service string
-	read    bool
-	arrived time.Time
-	// ready is closed when the request may go.
-	ready chan struct{}
-	// turn is what a rate limiter has booked for it by then.
-	turn Turn
-}
-
-func newWaiter(d *request.Description) *waiter {
-	return &waiter{service: d.Service(), read: request.IsRead(d.Method), arrived: d.Arrived, ready: make(chan struct{})}
-}
-
-// queue orders one user's held requests: writes first, then reads by turns
-// across services. The zero value is empty.
+// queue has one owner's waiting requests.
 type queue struct {
-	writes line
-	// reads has a line for each service. The first is served next, and none is empty.
-	reads        []line
-	writesInARow int
+	// waiters is oldest first, so a request that is sent again keeps its place.
+	waiters []*waiter
+	lanes   map[string]*lane
+	// timer serves the queue when an obstacle or a deadline ends.
+	timer *time.Timer
 }
 
-// line is oldest first, so a request that is sent again keeps its place.
-type line []*waiter
-
-func (l line) with(w *waiter) line {
-	place := sort.Search(len(l), func(i int) bool { return l[i].arrived.After(w.arrived) })
-	return slices.Insert(l, place, w)
+// enqueue adds a request to its owner's queue, unless its turn lies past its deadline.
+func (l *Limiter) enqueue(w *waiter, now time.Time) error {
+	q := l.queues[w.owner]
+	if q == nil {
+		q = &queue{lanes: map[string]*lane{}}
+	}
+	if w.unpaid != nil {
+		if err := q.joinLane(w, now); err != nil {
+			return err
+		}
+	}
+	place := sort.Search(len(q.waiters), func(i int) bool { return q.waiters[i].request.Arrived.After(w.request.Arrived) })
+	q.waiters = slices.Insert(q.waiters, place, w)
+	w.entered, w.decided = now, make(chan struct{})
+	l.waiting++
+	l.meters.Waiting.Add(1)
+	if owner := w.owner; q.timer == nil {
+		l.queues[owner] = q
+		q.timer = time.AfterFunc(time.Hour, func() {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.serve(owner)
+		})
+	}
+	return nil
 }
 
-func (q *queue) empty() bool { return len(q.writes) == 0 && len(q.reads) == 0 }
-
-// lineOf returns the index in reads of a service's line, or -1.
-func (q *queue) lineOf(service string) int {
-	return slices.IndexFunc(q.reads, func(l line) bool { return l[0].service == service })
-}
-
-func (q *queue) push(w *waiter) {
-	switch i := q.lineOf(w.service); {
-	case !w.read:
-		q.writes = q.writes.with(w)
-	case i < 0:
-		q.reads = append(q.reads, line{w})
-	default:
-		q.reads[i] = q.reads[i].with(w)
+// serve lets go each of an owner's requests that can, and refuses those that are out of time.
+// It is called after anything that may have removed an obstacle.
+func (l *Limiter) serve(owner string) {
+	q := l.queues[owner]
+	if q == nil {
+		return
+	}
+	now := time.Now()
+	for w := l.next(q, now); w != nil; w = l.next(q, now) {
+		l.take(w, now)
+		l.merge(q, w, now)
+		l.dismiss(q, func(other *waiter) bool { return other == w || other.Merged })
+	}
+	wake := now.Add(time.Hour)
+	l.dismiss(q, func(w *waiter) bool {
+		if w.err = w.keepWaiting(now); w.err != nil {
+			return true
+		}
+		if wake = earlier(wake, w.deadline); !w.obstacle.until.IsZero() {
+			wake = earlier(wake, w.obstacle.until)
+		}
+		return false
+	})
+	l.bookTurns(owner, q)
+	if len(q.waiters) == 0 && len(q.lanes) == 0 {
+		q.timer.Stop()
+		delete(l.queues, owner)
+	} else {
+		q.timer.Reset(wake.Sub(now))
 	}
 }
 
-// pop removes the request whose turn it is. The queue must not be empty.
-func (q *queue) pop() *waiter {
-	readIsDue := len(q.reads) > 0 && q.writesInARow >= maxWritesInARow
-	if len(q.writes) > 0 && !readIsDue {
-		return q.popWrite()
+// next brings every obstacle up to date, and chooses among the requests that have
+// none: writes first, then reads by service in rotation. It returns nil if all must wait.
+func (l *Limiter) next(q *queue, now time.Time) *waiter {
+	var write, read *waiter
+	for _, w := range q.waiters {
+		switch w.obstacle = l.obstacleOf(w, now); {
+		case w.obstacle.reason != "":
+		case !w.read && write == nil:
+			write = w
+		case w.read && (read == nil || w.lane.lastServed(w) < read.lane.lastServed(read)):
+			read = w
+		}
 	}
-	q.writesInARow = 0
-	served := q.reads[0]
-	q.reads = q.reads[1:]
-	if len(served) > 1 {
-		q.reads = append(q.reads, served[1:])
+	switch {
+	case read == nil:
+		return write
+	case write != nil && read.overtaken < maxWritesInARow:
+		read.overtaken++
+		return write
 	}
-	return served[0]
+	read.lane.noteServed(read)
+	return read
 }
 
-func (q *queue) popWrite() *waiter {
-	w := q.writes[0]
-	q.writes = q.writes[1:]
-	q.writesInARow++
-	return w
-}
-
-// remove reports whether w was still waiting.
-func (q *queue) remove(w *waiter) bool {
-	if place := slices.Index(q.writes, w); place >= 0 {
-		q.writes = slices.Delete(q.writes, place, place+1)
+// dismiss ends the wait of the requests for which isDecided is true.
+func (l *Limiter) dismiss(q *queue, isDecided func(*waiter) bool) {
+	q.waiters = slices.DeleteFunc(q.waiters, func(w *waiter) bool {
+		if !isDecided(w) {
+			return false
+		}
+		if w.lane != nil {
+			w.lane.waiters--
+		}
+		if w.err != nil || w.Merged {
+			l.slots.leave(w.share)
+		}
+		l.waiting--
+		l.meters.Waiting.Add(-1)
+		w.request.Trace.EndWait()
+		close(w.decided)
 		return true
-	}
-	i := q.lineOf(w.service)
-	if i < 0 {
-		return false
-	}
-	place := slices.Index(q.reads[i], w)
-	if place < 0 {
-		return false
-	}
-	q.reads[i] = slices.Delete(q.reads[i], place, place+1)
-	if len(q.reads[i]) == 0 {
-		q.reads = slices.Delete(q.reads, i, i+1)
-	}
-	return true
-}
-
-// ahead is about how many of the waiting requests would go before w, if it were pushed.
-func (q *queue) ahead(w *waiter) int {
-	if !w.read {
-		return len(q.writes)
-	}
-	rounds := 1
-	if i := q.lineOf(w.service); i >= 0 {
-		rounds += len(q.reads[i])
-	}
-	count := min(len(q.writes), rounds*maxWritesInARow)
-	for _, reads := range q.reads {
-		count += min(len(reads), rounds)
-	}
-	return count
+	})
 }

@@ -3,81 +3,23 @@ package limit
 import (
 	"context"
 	"errors"
-	"net/http"
 	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
-	"github.com/osproxy/osproxy/auth"
-	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/apierror"
-	"github.com/osproxy/osproxy/internal/catalog"
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/store"
-	"github.com/osproxy/osproxy/metrics"
-	"github.com/osproxy/osproxy/proxy/request"
 )
 
 func perSecond(n int) config.Rate { return config.Rate{Count: n, Window: time.Second} }
 
-func newHolder() *Holder { return NewHolder(metrics.New(prometheus.NewRegistry())) }
-
-func newLimiter(shared store.Buckets, limits config.Limits) *RateLimiter {
-	holder := newHolder()
-	l := NewRateLimiter(shared, holder, holder.metrics)
-	l.Configure(limits)
-	return l
-}
-
-func withLimiter(t *testing.T, limits config.Limits, test func(*testing.T, *RateLimiter)) {
-	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(t, newLimiter(nil, limits)) })
-}
-
-func read(user, service string) *request.Description {
-	entity := keystone.Entity{ID: user, Name: "name-" + user, Domain: keystone.Domain{ID: "default", Name: "Default"}}
-	return &request.Description{
-		Method: "GET", Address: "10.0.0.1", Identity: &keystone.Identity{User: entity, Project: keystone.Entity{ID: "p"}},
-		Route: catalog.Route{Site: new(catalog.Site), Clean: "/api/v2/things/1", Endpoint: &catalog.Endpoint{Type: service, Root: "/api"}},
-	}
-}
-
-func write(user, service string) *request.Description {
-	d := read(user, service)
-	d.Method = "POST"
-	return d
-}
-
-// login names the user claim. known is who last logged in so from the address.
-func login(claim, address, known string) *request.Description {
-	d := write(known, "identity")
-	body := `{"auth":{"identity":{"methods":["password"],"password":{"user":{"id":"` + claim + `","password":"p"}}}}}`
-	d.Login, _ = auth.ReadLogin(keystone.Recognise("POST", "/v3/auth/tokens"), "", http.Header{"Content-Type": {"application/json"}}, []byte(body))
-	d.Address = address
-	return d
-}
-
-// arrive returns a copy of a request, as if it had just come, and its context.
-func arrive(ctx context.Context, d *request.Description, maxWait time.Duration) (context.Context, *request.Description) {
-	arrived := *d
-	arrived.Arrived, arrived.Deadline, arrived.Trace = time.Now(), time.Now().Add(maxWait), new(request.Trace)
-	return request.NewContext(ctx, &arrived), &arrived
-}
-
-// waitFor returns how long a request is held.
-func waitFor(ctx context.Context, l *RateLimiter, d *request.Description, maxWait time.Duration) (time.Duration, error) {
-	ctx, d = arrive(ctx, d, maxWait)
-	_, err := l.Wait(ctx, d)
-	return d.Trace.Held.Total().Round(time.Millisecond), err
-}
-
 // admitted counts how many of 50 requests go at once.
-func admitted(l *RateLimiter, d *request.Description) (n int) {
+func admitted(l *Limiter, d *Request) (n int) {
 	for range 50 {
 		if _, err := waitFor(context.Background(), l, d, 0); err == nil {
 			n++
@@ -86,53 +28,50 @@ func admitted(l *RateLimiter, d *request.Description) (n int) {
 	return n
 }
 
-func wantAdmitted(t *testing.T, l *RateLimiter, req *request.Description, want int) {
+func wantAdmitted(t *testing.T, l *Limiter, req *Request, want int) {
 	t.Helper()
 	if got := admitted(l, req); got != want {
 		t.Errorf("%d admitted, want %d", got, want)
 	}
 }
 
-func TestRequestsAreHeldInTurnThenRefused(t *testing.T) {
-	withLimiter(t, config.Limits{Rate: perSecond(2), Burst: 1}, func(t *testing.T, l *RateLimiter) {
+func TestRequestsWaitInTurnThenAreRefused(t *testing.T) {
+	withLimiter(t, config.Limits{Rate: perSecond(2), Burst: 1}, func(t *testing.T, l *Limiter) {
 		const maxWait = 2100 * time.Millisecond
 		var all sync.WaitGroup
-		hold := func(ctx context.Context, want time.Duration) {
+		wait := func(ctx context.Context, want time.Duration) {
 			all.Go(func() {
-				if held, err := waitFor(ctx, l, read("a", "network"), maxWait); held != want || !errors.Is(err, ctx.Err()) {
-					t.Errorf("held for %s, want %s: %v", held, want, err)
+				if waited, err := waitFor(ctx, l, read("a", "network"), maxWait); waited != want || !errors.Is(err, ctx.Err()) {
+					t.Errorf("waited for %s, want %s: %v", waited, want, err)
 				}
 			})
 			synctest.Wait()
 		}
 		leaving, leave := context.WithCancel(t.Context())
-		hold(t.Context(), 0)
-		hold(leaving, 0)
+		wait(t.Context(), 0)
+		wait(leaving, 0)
 		for i := range 3 {
-			hold(t.Context(), time.Duration(i+1)*time.Second/2) // each moves up when the second leaves
+			wait(t.Context(), time.Duration(i+1)*time.Second/2) // each moves up when the second leaves
 		}
 		for range 3 { // refusals cost nothing
-			ctx, d := arrive(t.Context(), read("a", "network"), maxWait)
-			_, err := l.Wait(ctx, d)
-			if refusal, _ := errors.AsType[*apierror.Error](err); refusal == nil || refusal.RetryAfter != 2500*time.Millisecond || d.Trace.RuleName() != "default" ||
+			d := arrive(read("a", "network"), maxWait)
+			_, err := l.Wait(t.Context(), d)
+			if refusal, _ := errors.AsType[*apierror.Error](err); refusal == nil || refusal.RetryAfter != 2500*time.Millisecond || d.Trace.(*lastRule).name != "default" ||
 				refusal.Header["RateLimit"][0] != `"default";r=0;t=3` || refusal.Header["RateLimit-Policy"][0] != `"default";q=2;w=1` { //nolint:staticcheck // spelled as the draft does
 				t.Fatalf("got %+v", refusal)
 			}
 		}
 		leave()
 		synctest.Wait()
-		hold(t.Context(), 2*time.Second)
+		wait(t.Context(), 2*time.Second)
 		wantAdmitted(t, l, read("b", "network"), 1)
 		all.Wait()
-		synctest.Wait()
-		if len(l.queues) != 0 || l.holder.total != 0 {
-			t.Error("an empty queue is kept")
-		}
+		wantIdle(t, l)
 	})
 }
 
 // keepSending has workers send a request again and again, until the test ends.
-func keepSending(t *testing.T, l *RateLimiter, workers int, d *request.Description) {
+func keepSending(t *testing.T, l *Limiter, workers int, d *Request) {
 	for range workers {
 		go func() {
 			for t.Context().Err() == nil {
@@ -147,25 +86,25 @@ func keepSending(t *testing.T, l *RateLimiter, workers int, d *request.Descripti
 	}
 }
 
-func wantTurnWithin(t *testing.T, l *RateLimiter, d *request.Description, most time.Duration) {
+func wantTurnWithin(t *testing.T, l *Limiter, d *Request, most time.Duration) {
 	t.Helper()
 	time.Sleep(3333 * time.Millisecond)
-	if held, err := waitFor(t.Context(), l, d, 25*time.Second); err != nil || held > most {
-		t.Errorf("%s to %s is held for %s, want %s at most: %v", d.Method, d.Service(), held, most, err)
+	if waited, err := waitFor(t.Context(), l, d, 25*time.Second); err != nil || waited > most {
+		t.Errorf("%s to %s waits for %s, want %s at most: %v", d.Method, d.Route.Endpoint.Type, waited, most, err)
 	}
 }
 
 func TestPollingDelaysWritesAndOtherServicesByATurnOrTwo(t *testing.T) {
 	const turn = 200 * time.Millisecond
 	limits := config.Limits{Rate: perSecond(5), Burst: 5}
-	withLimiter(t, limits, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, limits, func(t *testing.T, l *Limiter) {
 		keepSending(t, l, 200, read("a", "compute"))
 		wantTurnWithin(t, l, write("a", "compute"), turn)
 		wantTurnWithin(t, l, read("a", "network"), 2*turn)
 	})
 	t.Log("with a rule for each service, the turns differ")
 	limits.Rules = []config.Rule{{Name: "r", Per: config.PerUserService, Rate: perSecond(9), Burst: 9}}
-	withLimiter(t, limits, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, limits, func(t *testing.T, l *Limiter) {
 		keepSending(t, l, 200, read("a", "compute"))
 		wantTurnWithin(t, l, write("a", "network"), 2*turn)
 	})
@@ -180,7 +119,7 @@ func TestPollingDelaysWritesAndOtherServicesByATurnOrTwo(t *testing.T) {
 }
 
 func TestWritesDoNotStarveReads(t *testing.T) {
-	withLimiter(t, config.Limits{Rate: perSecond(5), Burst: 5}, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, config.Limits{Rate: perSecond(5), Burst: 5}, func(t *testing.T, l *Limiter) {
 		keepSending(t, l, 200, write("a", "compute"))
 		wantTurnWithin(t, l, read("a", "compute"), time.Second)
 	})
@@ -188,29 +127,15 @@ func TestWritesDoNotStarveReads(t *testing.T) {
 
 func TestUsersTakeTurnsAtABucketThatTheyShare(t *testing.T) {
 	rule := config.Rule{Name: "r", Per: config.PerAll, Rate: perSecond(5), Burst: 1}
-	withLimiter(t, config.Limits{Rules: []config.Rule{rule}}, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, config.Limits{Rules: []config.Rule{rule}}, func(t *testing.T, l *Limiter) {
 		keepSending(t, l, 200, read("a", "compute"))
 		wantTurnWithin(t, l, read("b", "compute"), 400*time.Millisecond)
 	})
 }
 
-func TestAReadThatCouldMergeIsNeitherHeldNorCharged(t *testing.T) {
-	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 1}, func(t *testing.T, l *RateLimiter) {
-		for _, want := range []error{nil, request.ErrWouldHold, request.ErrWouldHold} {
-			ctx, d := arrive(t.Context(), read("a", "network"), time.Minute)
-			d.Trace.Mergeable.Store(true)
-			if _, err := l.Wait(ctx, d); !errors.Is(err, want) {
-				t.Errorf("got %v, want %v", err, want)
-			}
-		}
-		time.Sleep(time.Second)
-		wantAdmitted(t, l, read("a", "network"), 1)
-	})
-}
-
 func TestObjectStorageHasALargerDefaultUnlessARateIsSet(t *testing.T) {
 	limits := config.Default().Limits
-	withLimiter(t, limits, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, limits, func(t *testing.T, l *Limiter) {
 		for range 2 * objectsRate / 50 {
 			wantAdmitted(t, l, write("a", "object-store"), 50)
 		}
@@ -218,7 +143,7 @@ func TestObjectStorageHasALargerDefaultUnlessARateIsSet(t *testing.T) {
 		wantAdmitted(t, l, read("a", "network"), 50)
 	})
 	limits.Rate, limits.Burst = perSecond(5), 5
-	withLimiter(t, limits, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, limits, func(t *testing.T, l *Limiter) {
 		wantAdmitted(t, l, write("a", "object-store"), 5)
 		wantAdmitted(t, l, read("a", "network"), 0)
 	})
@@ -226,14 +151,14 @@ func TestObjectStorageHasALargerDefaultUnlessARateIsSet(t *testing.T) {
 
 func TestARuleKnowsAServiceByItsAliases(t *testing.T) {
 	rule := config.Rule{Name: "r", Match: config.Match{Service: []string{"volumev3"}}, Rate: perSecond(1), Burst: 3}
-	withLimiter(t, config.Limits{Rules: []config.Rule{rule}}, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, config.Limits{Rules: []config.Rule{rule}}, func(t *testing.T, l *Limiter) {
 		wantAdmitted(t, l, read("a", "block-storage"), 3)
 	})
 }
 
 func TestARequestThatOneRuleRefusesIsChargedToNone(t *testing.T) {
 	rule := config.Rule{Name: "r", Per: config.PerProjectService, Rate: perSecond(20), Burst: 3}
-	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 5, Rules: []config.Rule{rule}}, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 5, Rules: []config.Rule{rule}}, func(t *testing.T, l *Limiter) {
 		wantAdmitted(t, l, read("a", "network"), 3)
 		wantAdmitted(t, l, read("b", "network"), 0)
 		wantAdmitted(t, l, read("a", "compute"), 2)
@@ -254,7 +179,7 @@ func TestRulesMatch(t *testing.T) {
 	} {
 		for _, match := range matches {
 			limits := config.Limits{Rate: perSecond(1), Burst: 1, Rules: []config.Rule{{Match: match, Exempt: true}}}
-			withLimiter(t, limits, func(t *testing.T, l *RateLimiter) {
+			withLimiter(t, limits, func(t *testing.T, l *Limiter) {
 				if exempt := admitted(l, read("a", "network")) == 50; exempt != want {
 					t.Errorf("%+v: exempt is %t", match, exempt)
 				}
@@ -265,7 +190,7 @@ func TestRulesMatch(t *testing.T) {
 
 func TestARuleCanReplaceTheDefault(t *testing.T) {
 	rule := config.Rule{Name: "nova", Match: config.Match{User: []string{"a"}}, Rate: perSecond(9), Burst: 9, ReplacesDefault: true}
-	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 1, Rules: []config.Rule{rule}}, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 1, Rules: []config.Rule{rule}}, func(t *testing.T, l *Limiter) {
 		wantAdmitted(t, l, read("a", "network"), 9)
 		wantAdmitted(t, l, read("b", "network"), 1)
 	})
@@ -273,7 +198,7 @@ func TestARuleCanReplaceTheDefault(t *testing.T) {
 
 func TestNamingAUserInALoginDrainsNoneOfTheirBuckets(t *testing.T) {
 	rule := config.Rule{Name: "logins", Match: config.Match{Login: true}, Rate: config.Rate{Count: 60, Window: time.Minute}, Burst: 4}
-	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 10, Rules: []config.Rule{rule}}, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 10, Rules: []config.Rule{rule}}, func(t *testing.T, l *Limiter) {
 		wantAdmitted(t, l, login("a", "stranger", ""), 4)
 		wantAdmitted(t, l, login("a", "home", "a"), 4)
 		wantAdmitted(t, l, login("a", "office", "a"), 0) // one user, wherever from
@@ -283,17 +208,17 @@ func TestNamingAUserInALoginDrainsNoneOfTheirBuckets(t *testing.T) {
 	})
 }
 
-func TestVersionDocumentsAreNotHeldUpByTheUsersOtherRequests(t *testing.T) {
-	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 1}, func(t *testing.T, l *RateLimiter) {
+func TestVersionDocumentsDoNotWaitBehindTheUsersOtherRequests(t *testing.T) {
+	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 1}, func(t *testing.T, l *Limiter) {
 		req := read("a", "network")
 		wantAdmitted(t, l, req, 1)
-		req.Discovery = true
+		req.VersionDocument = true
 		wantAdmitted(t, l, req, 50)
 	})
 }
 
 func TestAFloodOfAddressesIsBoundedAndRefillsNobody(t *testing.T) {
-	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 1}, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 1}, func(t *testing.T, l *Limiter) {
 		wantAdmitted(t, l, read("a", "network"), 1)
 		stranger := read("", "network")
 		for i := range 2 * maxUnverifiedBuckets {
@@ -314,7 +239,7 @@ func TestAFloodOfAddressesIsBoundedAndRefillsNobody(t *testing.T) {
 }
 
 func TestAReloadKeepsBuckets(t *testing.T) {
-	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 5}, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 5}, func(t *testing.T, l *Limiter) {
 		wantAdmitted(t, l, read("a", "network"), 5)
 		l.Configure(config.Limits{Rate: perSecond(3), Burst: 9})
 		wantAdmitted(t, l, read("a", "network"), 0)
@@ -351,7 +276,7 @@ func (s *sharedStore) Reserve(context.Context, []store.Charge, time.Duration) (t
 func (*sharedStore) Refund(context.Context, []store.Charge) error { return nil }
 
 func TestTheSharedStoreDecidesUntilItFails(t *testing.T) {
-	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 5}, func(t *testing.T, l *RateLimiter) {
+	withLimiter(t, config.Limits{Rate: perSecond(1), Burst: 5}, func(t *testing.T, l *Limiter) {
 		l.shared = &sharedStore{wait: time.Second}
 		wantAdmitted(t, l, read("a", "network"), 0)
 		l.shared = &sharedStore{err: errors.New("down")}
@@ -359,20 +284,29 @@ func TestTheSharedStoreDecidesUntilItFails(t *testing.T) {
 	})
 }
 
-func TestHeldRequestsAreCapped(t *testing.T) {
-	held := newHolder()
-	entered := func(owners int, verified bool) (n int) {
-		for i := range 2 * maxHeld {
-			if held.enter(strconv.FormatBool(verified)+strconv.Itoa(i%owners), verified) {
-				n++
+func TestWaitingRequestsAreCapped(t *testing.T) {
+	withLimiter(t, config.Limits{}, func(t *testing.T, l *Limiter) {
+		var all sync.WaitGroup
+		entered := func(owners int, verified bool) int {
+			before := l.waiting
+			for i := range min(2*maxWaitingPerOwner*owners, maxWaiting) {
+				r := read("", "network")
+				if r.Address = strconv.Itoa(i % owners); verified {
+					r.User.ID = "user " + r.Address
+				}
+				all.Go(func() { _ = l.Sleep(t.Context(), arrive(r, 0), time.Second) })
 			}
+			synctest.Wait()
+			return l.waiting - before
 		}
-		return n
-	}
-	if one, strangers, users := entered(1, false), entered(99, false), entered(99, true); one != maxHeldPerOwner || one+strangers != maxHeld/2 || users != maxHeld/2 {
-		t.Errorf("entered %d, %d and %d", one, strangers, users)
-	}
-	if held.leave("true0"); !held.enter("new", true) {
-		t.Error("leaving made no room")
-	}
+		if one, strangers, users := entered(1, false), entered(99, false), entered(99, true); one != maxWaitingPerOwner || one+strangers != maxWaiting/2 || users != maxWaiting/2 {
+			t.Errorf("entered %d, %d and %d", one, strangers, users)
+		}
+		wantAdmitted(t, l, read("new", "network"), 50) // it need not wait
+		all.Wait()
+		wantIdle(t, l)
+		if err := l.Sleep(t.Context(), arrive(read("new", "network"), 0), time.Second); err != nil {
+			t.Errorf("leaving made no room: %v", err)
+		}
+	})
 }

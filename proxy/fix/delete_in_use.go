@@ -20,10 +20,10 @@ const maxConflict = 256 << 10
 
 var deletePauses = backoff.Exponential{First: 500 * time.Millisecond, Max: 2 * time.Second}
 
-var portHolderPath = regexp.MustCompile(`/v2\.0/(security[-_]groups|subnets|networks)/[^/]+/?$`)
+var usedByPortsPath = regexp.MustCompile(`/v2\.0/(security[-_]groups|subnets|networks)/[^/]+/?$`)
 
-func deletesPortHolder(d *request.Description, req *http.Request) bool {
-	return d.Service() == "network" && d.Method == http.MethodDelete && request.CanResend(req) && portHolderPath.MatchString(d.Route.Clean)
+func deletesWhatPortsUse(d *request.Description, req *http.Request) bool {
+	return d.Service() == "network" && d.Method == http.MethodDelete && request.CanResend(req) && usedByPortsPath.MatchString(d.Route.Clean)
 }
 
 // repeatDelete sends a delete again for as long as ports are in its way and the deadline allows.
@@ -48,7 +48,7 @@ func (s *stage) repeatDelete(d *request.Description, req *http.Request) (*http.R
 }
 
 func (s *stage) sendAfter(pause time.Duration, req *http.Request) (*http.Response, error) {
-	if err := s.hold(req.Context(), pause); err != nil {
+	if err := s.sleep(req.Context(), pause); err != nil {
 		return nil, err
 	}
 	return s.send(req)

@@ -82,7 +82,7 @@ func TestOtherConflictsPassAtOnce(t *testing.T) {
 func TestADeleteStopsWithItsClient(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		call, sent := newCall("network", "DELETE", "/v2.0/networks/1"), 0
-		call.Hold = func(context.Context, time.Duration) error { return context.Canceled }
+		call.Sleep = func(context.Context, time.Duration) error { return context.Canceled }
 		_, err := newBench("", nil, config.DeleteInUse).Do(call, func() (*http.Response, error) {
 			sent++
 			return reply(409, conflict("NetworkInUse")), nil

@@ -31,28 +31,28 @@ func New(cfg *config.Config, st store.Store, m *metrics.Metrics, log *slog.Logge
 	return &Set{enabled: cfg.Fixes, vault: newVault(st, cfg.StateDir), metrics: m, log: log}
 }
 
-// Hold keeps a request waiting for a while. It fails if the client leaves, or if too many are held.
-type Hold = func(ctx context.Context, pause time.Duration) error
+// Sleep keeps a request waiting for a while. It fails if the client leaves, or if too many wait.
+type Sleep = func(ctx context.Context, pause time.Duration) error
 
 // Stage passes each request through the fix that concerns it, if any.
-func (s *Set) Stage(hold Hold) func(next http.RoundTripper) http.RoundTripper {
+func (s *Set) Stage(sleep Sleep) func(next http.RoundTripper) http.RoundTripper {
 	return func(next http.RoundTripper) http.RoundTripper {
 		if len(s.enabled) == 0 {
 			return next
 		}
-		return &stage{Set: s, hold: hold, next: next}
+		return &stage{Set: s, sleep: sleep, next: next}
 	}
 }
 
 type stage struct {
 	*Set
-	hold Hold
-	next http.RoundTripper
+	sleep Sleep
+	next  http.RoundTripper
 }
 
 func (s *stage) RoundTrip(req *http.Request) (*http.Response, error) {
 	switch d := request.From(req.Context()); {
-	case s.has(config.DeleteInUse) && deletesPortHolder(d, req):
+	case s.has(config.DeleteInUse) && deletesWhatPortsUse(d, req):
 		return s.repeatDelete(d, req)
 	case s.has(config.PortOrder) && returnsPorts(d):
 		return s.orderPorts(req)

@@ -69,8 +69,8 @@ type testCall struct {
 	Request                    *http.Request
 	Service, UserID, ProjectID string
 	// Body is nil for one that is too long to keep.
-	Body []byte
-	Hold fix.Hold
+	Body  []byte
+	Sleep fix.Sleep
 }
 
 func newCall(service, method, path string) testCall {
@@ -78,7 +78,7 @@ func newCall(service, method, path string) testCall {
 	req.URL.Opaque = req.URL.Path // as the proxy sets it, which hides the host from String
 	return testCall{
 		Request: req, Service: service, UserID: "alice", ProjectID: "demo", Body: []byte{},
-		Hold: func(_ context.Context, pause time.Duration) error {
+		Sleep: func(_ context.Context, pause time.Duration) error {
 			time.Sleep(pause)
 			return nil
 		},
@@ -101,7 +101,7 @@ func (b bench) Do(call testCall, next cloud) (*http.Response, error) {
 		req.Body = buffer.Of(call.Body)
 		req.GetBody = func() (io.ReadCloser, error) { return buffer.Of(call.Body), nil }
 	}
-	return b.Stage(call.Hold)(next).RoundTrip(req)
+	return b.Stage(call.Sleep)(next).RoundTrip(req)
 }
 
 func reply(status int, body string) *http.Response {

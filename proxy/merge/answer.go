@@ -3,8 +3,6 @@ package merge
 import (
 	"io"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/osproxy/osproxy/internal/buffer"
 )
@@ -34,7 +32,7 @@ func readAnswer(resp *http.Response, limit int) (*answer, error) {
 	return &answer{resp.StatusCode, resp.Header, body}, nil
 }
 
-// response is one member's own copy.
+// response is one read's own copy.
 func (a *answer) response() *http.Response {
 	resp := &http.Response{StatusCode: a.status, Header: a.header.Clone()}
 	buffer.Of(a.body).SetIn(resp)
@@ -47,14 +45,4 @@ func (a *answer) response() *http.Response {
 // hasValidator reports whether a header describes this very body, and so no other.
 func (a *answer) hasValidator() bool {
 	return a.header["Etag"] != nil || a.header["Last-Modified"] != nil
-}
-
-// allowsRetryBy reports whether the answer is a 429 whose delay ends before a deadline.
-func (a *answer) allowsRetryBy(deadline time.Time) bool {
-	seconds, err := strconv.Atoi(a.header.Get("Retry-After"))
-	return a.status == http.StatusTooManyRequests && err == nil && float64(seconds) < time.Until(deadline).Seconds()
-}
-
-func isFailure(resp *http.Response) bool {
-	return resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError
 }

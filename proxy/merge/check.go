@@ -2,8 +2,10 @@ package merge
 
 import (
 	"crypto/sha256"
-	"sync"
 	"time"
+
+	"github.com/osproxy/osproxy/internal/cache"
+	"github.com/osproxy/osproxy/internal/limit"
 )
 
 const (
@@ -18,9 +20,12 @@ const (
 // token's project shows that it has a default security group, which a list would create.
 type check struct {
 	sample *sample
-	// agreed is set once a list has held the sample, byte for byte.
+	// missed is set once a single read has found no object to be the sample.
+	missed bool
+	// agreed is set once a list has had the sample, byte for byte.
 	agreed   bool
 	failures int
+	maxIDs   int
 	expires  time.Time
 }
 
@@ -34,6 +39,26 @@ type sample struct {
 
 func (c check) failed() bool { return c.failures >= maxFailures }
 
+// isPromising reports whether lists are in use, or are likely to be after the next answer.
+func (c check) isPromising() bool { return c.sample != nil || !c.missed }
+
+// room is how many ids the next call may ask for, beside the sample's.
+func (c check) room() int {
+	switch {
+	case c.sample == nil || c.failed():
+		return 1
+	case !c.agreed:
+		return min(c.maxIDs, maxReads-1)
+	}
+	return c.maxIDs
+}
+
+func (c *check) countSuccess() {
+	if !c.failed() {
+		c.failures = 0
+	}
+}
+
 // countFailure is for a surprise that a good cloud can give too.
 func (c *check) countFailure() { c.failures++ }
 
@@ -43,40 +68,34 @@ func (c *check) fail() { c.failures = maxFailures }
 // restart counts a failure, and asks for a new sample.
 func (c *check) restart() { c.sample, c.agreed, c.failures = nil, false, c.failures+1 }
 
-// checks has a check for each key. One that is lost is merely made again.
-type checks struct {
-	mu    sync.Mutex
-	byKey map[key]check
+// avoidSize counts a list that failed, perhaps for the length of its URL or the time that it took.
+func (c *check) avoidSize(ids int) { c.maxIDs, c.failures = min(c.maxIDs, max(2, ids/2)), c.failures+1 }
+
+// Checks is what is known of a cloud's lists. A check that is lost is merely made again.
+type Checks struct {
+	byKey cache.Cache[limit.GroupKey, check]
 }
 
-func (s *checks) get(k key) check {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.current(k)
+// NewChecks returns Checks that trust no list yet.
+func NewChecks() *Checks { return &Checks{cache.New[limit.GroupKey, check](maxChecks)} }
+
+func (s *Checks) get(key limit.GroupKey) check {
+	c, _ := s.byKey.Get(key)
+	return c.orNew()
 }
 
-func (s *checks) update(k key, change func(*check)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c := s.current(k)
-	change(&c)
-	if s.byKey == nil {
-		s.byKey = map[key]check{}
-	}
-	delete(s.byKey, k)
-	for other := range s.byKey {
-		if len(s.byKey) < maxChecks {
-			break
-		}
-		delete(s.byKey, other)
-	}
-	s.byKey[k] = c
+func (s *Checks) update(key limit.GroupKey, change func(*check)) {
+	s.byKey.Update(key, func(c check, _ bool) (check, cache.Op) {
+		c = c.orNew()
+		change(&c)
+		return c, cache.Write
+	})
 }
 
-func (s *checks) current(k key) check {
-	now := time.Now()
-	if c := s.byKey[k]; now.Before(c.expires) {
-		return c
+// orNew replaces a check that has expired.
+func (c check) orNew() check {
+	if now := time.Now(); !now.Before(c.expires) {
+		return check{maxIDs: maxReads, expires: now.Add(checkLifetime)}
 	}
-	return check{expires: now.Add(checkLifetime)}
+	return c
 }

@@ -15,7 +15,7 @@ import (
 // goes with each request that a stage sends on the client's behalf.
 type Description struct {
 	Arrived time.Time
-	// Deadline ends all holding and retrying.
+	// Deadline ends all waiting and retrying.
 	Deadline time.Time
 
 	// Address is the client's: an IP address, or for IPv6 its /64.

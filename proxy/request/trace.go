@@ -8,8 +8,8 @@ import (
 	"github.com/osproxy/osproxy/auth/keystone"
 )
 
-// Trace is what has happened to a request, for the metrics and the logs. Stages
-// add to it, also after the client has gone.
+// Trace is what has happened to a request, for the metrics and the logs. Stages add to it, also
+// after the client has gone. None decides anything by it.
 type Trace struct {
 	// Held is the time spent waiting in the proxy, and InCloud the time spent awaiting the cloud's answers.
 	Held, InCloud Stopwatch
@@ -19,18 +19,14 @@ type Trace struct {
 	Retries atomic.Int32
 	// Unavailable is set if one of those was a 503 that named no delay, which may be a gateway's rate limit.
 	Unavailable atomic.Bool
-	// NotBefore is the end of the delay that the cloud's last throttled answer has earned the request.
-	NotBefore atomic.Pointer[time.Time]
-	// Mergeable is set while the request asks for ErrWouldHold in place of a hold.
-	Mergeable atomic.Bool
 	// Merged is set if the answer came with another request's, which saved a call.
 	Merged atomic.Bool
 	// Listable is set for a read that a list could answer, along with the others that wait with it.
 	Listable atomic.Bool
-	// Rule names the limit that held or refused the request, if any.
+	// Rule names the rate rule that had no turn for the request, if any.
 	Rule atomic.Pointer[string]
-	// WouldHold and WouldRefuse say what a limit would have done, but for observe mode.
-	WouldHold, WouldRefuse atomic.Bool
+	// WouldWait and WouldRefuse say what a limit would have done, but for observe mode.
+	WouldWait, WouldRefuse atomic.Bool
 	// LoggedIn is who a login turned out to be.
 	LoggedIn atomic.Pointer[keystone.Identity]
 	// Account is who a failed login claimed to be, spelt so that it may be logged.
@@ -99,17 +95,15 @@ func (t *Trace) IsHeld() bool { return t.IsWaiting() }
 // HoldReason is the former WaitReason.
 func (t *Trace) HoldReason() string { return t.WaitReason() }
 
-// DelayEnd returns NotBefore, or the zero time.
-func (t *Trace) DelayEnd() time.Time { return orZero(t.NotBefore.Load()) }
+// SetRule sets Rule.
+func (t *Trace) SetRule(name string) { t.Rule.Store(&name) }
 
 // RuleName returns Rule, or the empty string.
-func (t *Trace) RuleName() string { return orZero(t.Rule.Load()) }
-
-func orZero[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
+func (t *Trace) RuleName() string {
+	if name := t.Rule.Load(); name != nil {
+		return *name
 	}
-	return value
+	return ""
 }
 
 // Stopwatch adds up durations.

@@ -1,4 +1,4 @@
-package merge
+package proxy
 
 import (
 	"context"
@@ -14,109 +14,64 @@ import (
 	"testing/synctest"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/osproxy/osproxy/auth/keystone"
-	"github.com/osproxy/osproxy/internal/apierror"
 	"github.com/osproxy/osproxy/internal/buffer"
 	"github.com/osproxy/osproxy/internal/catalog"
+	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/proxy/request"
 )
 
 const (
 	turn    = 200 * time.Millisecond
 	latency = 50 * time.Millisecond
-	maxWait = 25 * time.Second
 	ownID   = "own-project"
 )
 
-type roundTripperFunc func(*http.Request) (*http.Response, error)
-
-func (f roundTripperFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
-
-// rig is the two stages around a plain rate limit, in front of a Neutron, on a fake clock.
-// Its bucket starts empty, so the first read is held already.
-type rig struct {
+// mergeRig is the proxy's chain, at five calls a second, in front of a Neutron, on a fake clock.
+// Its bucket starts empty, so the first read waits already.
+type mergeRig struct {
 	*testing.T
-	merger *Merger
-	chain  http.RoundTripper
-	bucket *rate.Limiter
+	*pacedCloud
+	// latency, if set, is how long Neutron takes over a call.
+	latency func(*http.Request) time.Duration
 	// intercept, if set, may answer in Neutron's place.
 	intercept func(http.ResponseWriter, *http.Request) bool
 
 	mu    sync.Mutex
-	ports map[string]port
+	ports map[string]fakePort
 	calls []*http.Request
 }
 
-type port struct {
+type fakePort struct {
 	project  string
 	revision int
+	// more is further fields, each with its comma.
+	more string
 }
 
-func run(t *testing.T, test func(*rig)) {
+func withMerging(t *testing.T, test func(*mergeRig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, bucket: rate.NewLimiter(rate.Every(turn), 1), ports: map[string]port{}}
-		r.bucket.Allow()
+		r := &mergeRig{T: t, ports: map[string]fakePort{}}
 		for n := range 300 {
-			r.ports[idOf(n)] = port{project: ownID}
+			r.ports[portID(n)] = fakePort{project: ownID}
 		}
-		r.merger = New(wait, func(route catalog.Route) bool { return route.Endpoint.HoldsObjects() })
-		r.chain = r.merger.Join(r.pace(r.merger.Seal(roundTripperFunc(r.send))))
+		r.pacedCloud = chainBefore(t, r.answer, func(c *config.Config) {
+			c.Limits.Rate, c.Limits.Burst = config.Rate{Count: 1, Window: turn}, 1
+		})
+		r.emptyBucket()
 		test(r)
-		if len(r.merger.open) != 0 {
-			t.Errorf("%d batches are left open", len(r.merger.open))
-		}
 	})
 }
 
-func wait(ctx context.Context, _ string, ready <-chan struct{}, until time.Time) (bool, error) {
-	select {
-	case <-ready:
-		return true, nil
-	case <-time.After(time.Until(until)):
-		return false, nil
-	case <-ctx.Done():
-		return false, ctx.Err()
+func (r *mergeRig) emptyBucket() {
+	if _, err := r.limits.limiter.WaitForTurn(r.Context(), forLimiter(described("user", "GET network /"))); err != nil {
+		r.Fatal(err)
 	}
 }
 
-// pace holds for the rate, and sends a request again after a 429 that names no delay.
-func (r *rig) pace(next http.RoundTripper) http.RoundTripper {
-	return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
-		for {
-			if err := r.awaitTurn(req.Context()); err != nil {
-				return nil, err
-			}
-			resp, err := next.RoundTrip(req)
-			if err != nil || resp.StatusCode != http.StatusTooManyRequests || resp.Header["Retry-After"] != nil {
-				return resp, err
-			}
-		}
-	})
-}
-
-func (r *rig) awaitTurn(ctx context.Context) error {
-	d := request.From(ctx)
-	if r.bucket.Allow() {
-		return nil
-	}
-	if d.Trace.Mergeable.Load() {
-		return request.ErrWouldHold
-	}
-	reservation := r.bucket.Reserve()
-	at := time.Now().Add(reservation.Delay())
-	if at.After(d.Deadline) {
-		reservation.Cancel()
-		return apierror.New(http.StatusTooManyRequests, "rate", "no turn in time")
-	}
-	_, err := wait(ctx, "", nil, at)
-	return err
-}
-
-// send reads Neutron's state as the call arrives, and delivers it late, in memory that is overwritten on Close.
-func (r *rig) send(req *http.Request) (*http.Response, error) {
+// answer reads Neutron's state as the call arrives, and delivers it late, in memory that is overwritten on Close.
+func (r *mergeRig) answer(req *http.Request) (*http.Response, error) {
 	r.mu.Lock()
 	r.calls = append(r.calls, req)
 	r.mu.Unlock()
@@ -125,8 +80,14 @@ func (r *rig) send(req *http.Request) (*http.Response, error) {
 	if r.intercept == nil || !r.intercept(recorder, req) {
 		r.neutron(recorder, req)
 	}
-	if _, err := wait(req.Context(), "", nil, time.Now().Add(latency)); err != nil {
-		return nil, err
+	takes := latency
+	if r.latency != nil {
+		takes = r.latency(req)
+	}
+	select {
+	case <-time.After(takes):
+	case <-req.Context().Done():
+		return nil, req.Context().Err()
 	}
 	if recorder.Code == statusUnreachable {
 		return nil, io.ErrUnexpectedEOF
@@ -136,7 +97,7 @@ func (r *rig) send(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// statusUnreachable makes send fail.
+// statusUnreachable makes answer fail.
 const statusUnreachable = 999
 
 type reusedBody struct {
@@ -156,7 +117,7 @@ func (b *reusedBody) Close() error {
 	return nil
 }
 
-func (r *rig) neutron(w http.ResponseWriter, req *http.Request) {
+func (r *mergeRig) neutron(w http.ResponseWriter, req *http.Request) {
 	token := req.Header.Get("X-Auth-Token")
 	if isList(req) {
 		writeList(w, r.objects(token, req.URL.Query()["id"]...), "")
@@ -175,38 +136,38 @@ func writeList(w http.ResponseWriter, objects []string, more string) {
 }
 
 // objects spells ports in a way that decoding and encoding them would not keep. Each names the token that read it.
-func (r *rig) objects(token string, ids ...string) (objects []string) {
+func (r *mergeRig) objects(token string, ids ...string) (objects []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, id := range slices.Backward(ids) {
 		if p, found := r.ports[id]; found {
-			objects = append(objects, fmt.Sprintf(`{"revision_number": %d, "reader": %q,  "id":%q, "name": "caf\u00e9\/", "mtu": 1.50e3, "project_id": %q}`,
-				p.revision, token, id, p.project))
+			objects = append(objects, fmt.Sprintf(`{"revision_number": %d, "reader": %q,  "id":%q, "name": "caf\u00e9\/", "mtu": 1.50e3, %s"project_id": %q}`,
+				p.revision, token, id, p.more, p.project))
 		}
 	}
 	return objects
 }
 
-func (r *rig) change(n int, edit func(*port)) {
+func (r *mergeRig) change(n int, edit func(*fakePort)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	p := r.ports[idOf(n)]
+	p := r.ports[portID(n)]
 	edit(&p)
-	r.ports[idOf(n)] = p
+	r.ports[portID(n)] = p
 }
 
-func (r *rig) remove(n int) {
+func (r *mergeRig) remove(n int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.ports, idOf(n))
+	delete(r.ports, portID(n))
 }
 
-func idOf(n int) string { return fmt.Sprintf("00000000-0000-4000-8000-%012x", n) }
+func portID(n int) string { return fmt.Sprintf("00000000-0000-4000-8000-%012x", n) }
 
-func portURL(n int) string { return "https://cloud.test/network/v2.0/ports/" + idOf(n) }
+func portURL(n int) string { return "https://cloud.test/network/v2.0/ports/" + portID(n) }
 
-// client is one request.
-type client struct {
+// reader is one request.
+type reader struct {
 	req    *http.Request
 	d      *request.Description
 	hangUp context.CancelFunc
@@ -220,17 +181,17 @@ type client struct {
 }
 
 // start sends a request, and returns once that waits.
-func (r *rig) start(url string, edits ...func(*client)) *client {
-	c := r.newClient(url, edits...)
+func (r *mergeRig) start(url string, edits ...func(*reader)) *reader {
+	c := r.newReader(url, edits...)
 	go r.do(c)
 	synctest.Wait()
 	return c
 }
 
-func (r *rig) newClient(url string, edits ...func(*client)) *client {
-	c := &client{done: make(chan struct{}), d: &request.Description{
-		Arrived: time.Now(), Deadline: time.Now().Add(maxWait), Trace: new(request.Trace),
-		Route:    catalog.Route{Endpoint: &catalog.Endpoint{Type: "network"}},
+func (r *mergeRig) newReader(url string, edits ...func(*reader)) *reader {
+	c := &reader{done: make(chan struct{}), d: &request.Description{
+		Arrived: time.Now(), Deadline: time.Now().Add(config.Default().Limits.MaxWait), Trace: new(request.Trace), Method: http.MethodGet,
+		Route:    catalog.Route{Site: oneOrigin, Clean: "/v2.0/ports/" + portID(0), Endpoint: &catalog.Endpoint{Type: "network"}},
 		Identity: &keystone.Identity{User: keystone.Entity{ID: "user"}, Project: keystone.Entity{ID: ownID}},
 	}}
 	ctx, cancel := context.WithCancel(request.NewContext(r.Context(), c.d))
@@ -243,7 +204,7 @@ func (r *rig) newClient(url string, edits ...func(*client)) *client {
 	return c
 }
 
-func (r *rig) do(c *client) {
+func (r *mergeRig) do(c *reader) {
 	defer close(c.done)
 	defer c.hangUp()
 	resp, err := r.chain.RoundTrip(c.req)
@@ -256,12 +217,12 @@ func (r *rig) do(c *client) {
 	c.status, c.header, c.body, c.err = resp.StatusCode, resp.Header, string(body), err
 }
 
-func withHeader(name, value string) func(*client) {
-	return func(c *client) { c.req.Header.Set(name, value) }
+func withHeader(name, value string) func(*reader) {
+	return func(c *reader) { c.req.Header.Set(name, value) }
 }
 
 // startPorts reads the ports from first up to, but without, end.
-func (r *rig) startPorts(first, end int, edits ...func(*client)) (clients []*client) {
+func (r *mergeRig) startPorts(first, end int, edits ...func(*reader)) (clients []*reader) {
 	for n := first; n < end; n++ {
 		clients = append(clients, r.start(portURL(n), edits...))
 	}
@@ -269,14 +230,14 @@ func (r *rig) startPorts(first, end int, edits ...func(*client)) (clients []*cli
 }
 
 // passCheck lets a list and a single read agree.
-func (r *rig) passCheck() {
+func (r *mergeRig) passCheck() {
 	r.Helper()
 	r.wantDirect(r.startPorts(297, 300)...)
 	r.wantCalls(1, 1)
 }
 
 // wantDirect awaits clients, which must get what Neutron now answers their requests with.
-func (r *rig) wantDirect(clients ...*client) {
+func (r *mergeRig) wantDirect(clients ...*reader) {
 	r.Helper()
 	for _, c := range clients {
 		<-c.done
@@ -293,7 +254,7 @@ func (r *rig) wantDirect(clients ...*client) {
 	}
 }
 
-func (r *rig) wantStatus(status int, clients ...*client) {
+func (r *mergeRig) wantStatus(status int, clients ...*reader) {
 	r.Helper()
 	for _, c := range clients {
 		<-c.done
@@ -304,7 +265,7 @@ func (r *rig) wantStatus(status int, clients ...*client) {
 }
 
 // takeCalls counts what has reached Neutron since it was last called.
-func (r *rig) takeCalls() (singles, lists int) {
+func (r *mergeRig) takeCalls() (singles, lists int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, call := range r.calls {
@@ -316,14 +277,14 @@ func (r *rig) takeCalls() (singles, lists int) {
 	return singles, lists
 }
 
-func (r *rig) wantCalls(singles, lists int) {
+func (r *mergeRig) wantCalls(singles, lists int) {
 	r.Helper()
 	if gotSingles, gotLists := r.takeCalls(); gotSingles != singles || gotLists != lists {
 		r.Fatalf("Neutron got %d single reads and %d lists, want %d and %d", gotSingles, gotLists, singles, lists)
 	}
 }
 
-func (r *rig) wantSaved(want int, clients []*client) {
+func (r *mergeRig) wantSaved(want int, clients []*reader) {
 	r.Helper()
 	saved := 0
 	for _, c := range clients {

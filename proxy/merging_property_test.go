@@ -1,16 +1,14 @@
-package merge
+package proxy
 
 import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Readers with two tokens read a few ports, and often hang up, while writers update
@@ -19,7 +17,7 @@ func TestNoAnswerIsStaleOrAnotherTokens(t *testing.T) {
 	const seeds, readers, readsEach, writers, ports = 25, 12, 20, 3, 16
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			run(t, func(r *rig) {
+			withMerging(t, func(r *mergeRig) {
 				r.throttleAtRandom(rand.New(rand.NewPCG(seed, 0)))
 				var all sync.WaitGroup
 				for n := range uint64(writers) {
@@ -46,7 +44,7 @@ func upTo(random *rand.Rand, most time.Duration) time.Duration {
 	return time.Duration(random.Int64N(int64(most)))
 }
 
-func (r *rig) throttleAtRandom(random *rand.Rand) {
+func (r *mergeRig) throttleAtRandom(random *rand.Rand) {
 	r.intercept = func(w http.ResponseWriter, _ *http.Request) bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -58,13 +56,13 @@ func (r *rig) throttleAtRandom(random *rand.Rand) {
 	}
 }
 
-func (r *rig) writeAtRandom(random *rand.Rand, ports int) {
+func (r *mergeRig) writeAtRandom(random *rand.Rand, ports int) {
 	for range 200 {
 		time.Sleep(upTo(random, 2*turn))
-		id := idOf(random.IntN(ports))
+		id := portID(random.IntN(ports))
 		r.mu.Lock()
 		if p, found := r.ports[id]; found && random.IntN(100) > 0 {
-			r.ports[id] = port{p.project, p.revision + 1}
+			r.ports[id] = fakePort{project: p.project, revision: p.revision + 1}
 		} else {
 			delete(r.ports, id)
 		}
@@ -72,16 +70,16 @@ func (r *rig) writeAtRandom(random *rand.Rand, ports int) {
 	}
 }
 
-func (r *rig) port(n int) (p port, exists bool) {
+func (r *mergeRig) port(n int) (p fakePort, exists bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	p, exists = r.ports[idOf(n)]
+	p, exists = r.ports[portID(n)]
 	return p, exists
 }
 
-func (r *rig) readAndJudge(random *rand.Rand, n int, token string) {
+func (r *mergeRig) readAndJudge(random *rand.Rand, n int, token string) {
 	time.Sleep(upTo(random, turn))
-	c := r.newClient(portURL(n), withHeader("X-Auth-Token", token))
+	c := r.newReader(portURL(n), withHeader("X-Auth-Token", token))
 	hangsUp := random.IntN(8) == 0
 	if hangsUp {
 		defer time.AfterFunc(upTo(random, 2*turn), c.hangUp).Stop()
@@ -101,39 +99,9 @@ func (r *rig) readAndJudge(random *rand.Rand, n int, token string) {
 	case c.err != nil && hangsUp, c.status == http.StatusNotFound && !exists:
 	case c.status != http.StatusOK || json.Unmarshal([]byte(c.body), &got) != nil:
 		r.Errorf("port %d: %d %s (%v)", n, c.status, c.body, c.err)
-	case got.Port.ID != idOf(n) || got.Port.Reader != token:
+	case got.Port.ID != portID(n) || got.Port.Reader != token:
 		r.Errorf("%s asked for port %d, and got %s", token, n, c.body)
 	case !existed || got.Port.Revision < before.revision:
 		r.Errorf("port %d was %+v (exists: %t) when it was asked for, and came as %s", n, before, existed, c.body)
 	}
-}
-
-// Whatever a cloud lists, a client gets valid JSON that is a part of the list, and has the id that it asked for.
-func FuzzSplittingAList(f *testing.F) {
-	for _, seed := range []string{
-		`{"security_groups": [{"id": "a", "rules": [{"id": "b"}]}, {"name": "]}\"", "id":"\u0062"}]}`,
-		`{"security_groups": [{"id": "a"}], "security_groups_links": [{"rel": "next"}]}`,
-		`{"security_groups": [{"id": "a", "id": "b"}, null, 1]}`,
-		`{"security_groups": [{"id": "a"}, {"id": "a"}, {"id": "c"}]}`,
-		`{"security_groups": null}`, `[]`, ``,
-	} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, list string) {
-		objects, err := parseList([]byte(list), "security-groups", []string{"a", "b"})
-		if err != nil {
-			return
-		}
-		for id, o := range objects {
-			single := envelope{`{"group": `, `}`}.wrap(o)
-			var got map[string]map[string]jsontext.Value
-			var gotID string
-			if json.Unmarshal(single, &got) != nil || json.Unmarshal(got["group"]["id"], &gotID) != nil || gotID != id {
-				t.Errorf("%q got %s", id, single)
-			}
-			if id != "a" && id != "b" || !strings.Contains(list, string(o.text)) {
-				t.Errorf("%s was not asked for, or is not in the list", o.text)
-			}
-		}
-	})
 }

@@ -1,4 +1,4 @@
-package merge
+package proxy
 
 import (
 	"context"
@@ -9,15 +9,13 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/osproxy/osproxy/auth/keystone"
+	"github.com/osproxy/osproxy/internal/buffer"
 	"github.com/osproxy/osproxy/internal/catalog"
-	"github.com/osproxy/osproxy/proxy/request"
 )
 
-func TestHeldReadsByIDGoAsOneList(t *testing.T) {
-	run(t, func(r *rig) {
+func TestWaitingReadsByIDGoAsOneList(t *testing.T) {
+	withMerging(t, func(r *mergeRig) {
 		clients := r.startPorts(0, 10)
 		r.wantDirect(clients...)
 		r.wantCalls(1, 1) // the single read is the sample
@@ -34,7 +32,7 @@ func TestHeldReadsByIDGoAsOneList(t *testing.T) {
 }
 
 func TestAListHasAtMostAHundredIDs(t *testing.T) {
-	run(t, func(r *rig) {
+	withMerging(t, func(r *mergeRig) {
 		r.wantDirect(r.start(portURL(299))) // a sample, which the first list must also ask for
 		r.wantDirect(r.startPorts(0, 250)...)
 		for _, call := range r.calls {
@@ -49,10 +47,10 @@ func TestAListHasAtMostAHundredIDs(t *testing.T) {
 func TestIdenticalReadsAreSentOnce(t *testing.T) {
 	for name, url := range map[string]string{"a document": portURL(1) + "?fields=id", "a read by id": portURL(1), "a 404": portURL(999)} {
 		t.Run(name, func(t *testing.T) {
-			run(t, func(r *rig) {
-				var clients []*client
+			withMerging(t, func(r *mergeRig) {
+				var clients []*reader
 				for n := range 5 {
-					clients = append(clients, r.start(url, withHeader("X-Openstack-Request-Id", idOf(n))))
+					clients = append(clients, r.start(url, withHeader("X-Openstack-Request-Id", portID(n))))
 				}
 				r.wantDirect(clients...)
 				r.wantCalls(1, 0)
@@ -66,9 +64,9 @@ func TestIdenticalReadsAreSentOnce(t *testing.T) {
 	}
 }
 
-func TestAFloodOfOneReadIsAnsweredInSmallBatches(t *testing.T) {
-	run(t, func(r *rig) {
-		var clients []*client
+func TestAFloodOfOneReadIsAnsweredInSmallCalls(t *testing.T) {
+	withMerging(t, func(r *mergeRig) {
+		var clients []*reader
 		for range 40 {
 			clients = append(clients, r.start(portURL(1)+"?fields=id"))
 		}
@@ -77,9 +75,9 @@ func TestAFloodOfOneReadIsAnsweredInSmallBatches(t *testing.T) {
 	})
 }
 
-func TestWhatIsNotHeldIsNotMerged(t *testing.T) {
-	run(t, func(r *rig) {
-		r.bucket.SetLimit(rate.Inf)
+func TestWhatDoesNotWaitIsNotMerged(t *testing.T) {
+	withMerging(t, func(r *mergeRig) {
+		r.withoutRate()
 		clients := append(r.startPorts(0, 5), r.startPorts(0, 5)...)
 		r.wantDirect(clients...)
 		r.wantCalls(10, 0)
@@ -89,29 +87,18 @@ func TestWhatIsNotHeldIsNotMerged(t *testing.T) {
 	})
 }
 
-func TestAReadThatIsNotHeldAllocatesNothing(t *testing.T) {
-	run(t, func(r *rig) {
-		resp := new(http.Response)
-		chain := r.merger.Join(r.merger.Seal(roundTripperFunc(func(*http.Request) (*http.Response, error) { return resp, nil })))
-		req := r.newClient(portURL(0)).req
-		if allocations := testing.AllocsPerRun(100, func() { _, _ = chain.RoundTrip(req) }); allocations != 0 {
-			r.Errorf("%v allocations", allocations)
-		}
-	})
-}
-
 func TestReadsThatDifferAreKeptApart(t *testing.T) {
-	for name, differ := range map[string]func(*client){
+	for name, differ := range map[string]func(*reader){
 		"token":        withHeader("X-Auth-Token", "other"),
 		"microversion": withHeader("Openstack-Api-Version", "network 2.1"),
 		"any header":   withHeader("X-Vendor", "1"),
-		"query":        func(c *client) { c.req.URL.RawQuery = "fields=id" },
-		"host":         func(c *client) { c.req.URL.Host = "other.test" },
-		"prefix":       func(c *client) { c.req.URL.Path = "/other" + c.req.URL.Path },
-		"address":      func(c *client) { c.d.Address = "192.0.2.1" },
+		"query":        func(c *reader) { c.req.URL.RawQuery = "fields=id" },
+		"host":         func(c *reader) { c.req.URL.Host = "other.test" },
+		"prefix":       func(c *reader) { c.req.URL.Path = "/other" + c.req.URL.Path },
+		"address":      func(c *reader) { c.d.Address = "192.0.2.1" },
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, func(r *rig) {
+			withMerging(t, func(r *mergeRig) {
 				r.passCheck()
 				r.wantDirect(r.start(portURL(1)), r.start(portURL(1), differ))
 				r.wantCalls(2, 0)
@@ -121,15 +108,15 @@ func TestReadsThatDifferAreKeptApart(t *testing.T) {
 }
 
 func TestSomeRequestsAreNeverMerged(t *testing.T) {
-	for name, edit := range map[string]func(*client){
-		"a write":        func(c *client) { c.req.Method = http.MethodDelete },
-		"a body":         func(c *client) { c.req.Body = io.NopCloser(strings.NewReader("{}")) },
+	for name, edit := range map[string]func(*reader){
+		"a write":        func(c *reader) { c.req.Method, c.d.Method = http.MethodDelete, http.MethodDelete },
+		"a body":         func(c *reader) { c.req.Body = io.NopCloser(strings.NewReader("{}")) },
 		"a range":        withHeader("Range", "bytes=0-9"),
-		"no valid token": func(c *client) { c.d.Identity = new(keystone.Identity) },
-		"an object":      func(c *client) { c.d.Route.Endpoint.Type = catalog.ObjectStore },
+		"no valid token": func(c *reader) { c.d.Identity = new(keystone.Identity) },
+		"an object":      func(c *reader) { c.d.Route.Endpoint.Type = catalog.ObjectStore },
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, func(r *rig) {
+			withMerging(t, func(r *mergeRig) {
 				r.wantDirect(r.start(portURL(1), edit), r.start(portURL(1), edit))
 				r.wantCalls(2, 0)
 			})
@@ -138,20 +125,20 @@ func TestSomeRequestsAreNeverMerged(t *testing.T) {
 }
 
 func TestSomeReadsAreNeverListed(t *testing.T) {
-	replace := func(old, with string) func(*client) {
-		return func(c *client) { c.req.URL.Path = strings.Replace(c.req.URL.Path, old, with, 1) }
+	replace := func(old, with string) func(*reader) {
+		return func(c *reader) { c.req.URL.Path = strings.Replace(c.req.URL.Path, old, with, 1) }
 	}
-	for name, edit := range map[string]func(*client){
+	for name, edit := range map[string]func(*reader){
 		"networks":        replace("ports", "networks"),
 		"a name":          replace("00000000-", "name-"),
-		"a query":         func(c *client) { c.req.URL.RawQuery = "fields=id" },
+		"a query":         func(c *reader) { c.req.URL.RawQuery = "fields=id" },
 		"a condition":     withHeader("If-None-Match", "x"),
-		"another service": func(c *client) { c.d.Route.Endpoint.Type = "baremetal" },
-		"no project":      func(c *client) { c.d.Identity.Project.ID = "" },
-		"access rules":    func(c *client) { c.d.Identity.HasAccessRules = true },
+		"another service": func(c *reader) { c.d.Route.Endpoint.Type = "baremetal" },
+		"no project":      func(c *reader) { c.d.Identity.Project.ID = "" },
+		"access rules":    func(c *reader) { c.d.Identity.HasAccessRules = true },
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, func(r *rig) {
+			withMerging(t, func(r *mergeRig) {
 				r.wantDirect(r.startPorts(0, 5, edit)...)
 				r.wantCalls(5, 0)
 			})
@@ -160,10 +147,10 @@ func TestSomeReadsAreNeverListed(t *testing.T) {
 }
 
 func TestAReadDoesNotJoinACallThatHasLeft(t *testing.T) {
-	run(t, func(r *rig) {
+	withMerging(t, func(r *mergeRig) {
 		first := r.start(portURL(1))
 		time.Sleep(turn + latency/2)
-		r.change(1, func(p *port) { p.revision++ })
+		r.change(1, func(p *fakePort) { p.revision++ })
 		r.wantDirect(r.start(portURL(1)))
 		r.wantStatus(http.StatusOK, first)
 		r.wantCalls(2, 0)
@@ -172,17 +159,17 @@ func TestAReadDoesNotJoinACallThatHasLeft(t *testing.T) {
 
 func TestAnswersThatAreNotSmallJSONAreFetchedByEach(t *testing.T) {
 	for name, answer := range map[string]struct{ contentType, body string }{
-		"large": {"application/json", `"` + strings.Repeat("x", maxShared) + `"`},
+		"large": {"application/json", `"` + strings.Repeat("x", buffer.Size) + `"`},
 		"text":  {"text/plain", "console output"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, func(r *rig) {
+			withMerging(t, func(r *mergeRig) {
 				r.intercept = func(w http.ResponseWriter, _ *http.Request) bool {
 					w.Header().Set("Content-Type", answer.contentType)
 					_, _ = io.WriteString(w, answer.body)
 					return true
 				}
-				clients := []*client{r.start(portURL(1)), r.start(portURL(1)), r.start(portURL(1))}
+				clients := []*reader{r.start(portURL(1)), r.start(portURL(1)), r.start(portURL(1))}
 				r.wantDirect(clients...)
 				r.wantCalls(3, 0)
 				r.wantSaved(0, clients)
@@ -193,14 +180,14 @@ func TestAnswersThatAreNotSmallJSONAreFetchedByEach(t *testing.T) {
 
 func TestAClientThatHangsUpTakesNoOtherAnswer(t *testing.T) {
 	for name, test := range map[string]struct {
-		who  int
-		when time.Duration
+		who, lists int
+		when       time.Duration
 	}{
-		"the leader, held": {0, turn / 2}, "the leader, sent": {0, turn - latency/2},
-		"another, held": {1, turn / 2}, "another, sent": {1, turn - latency/2},
+		"the oldest, waiting": {0, 1, turn / 2}, "another, waiting": {1, 1, turn / 2}, "another, sent": {1, 1, turn - latency/2},
+		"the oldest, whose call it is": {0, 2, turn - latency/2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, func(r *rig) {
+			withMerging(t, func(r *mergeRig) {
 				r.passCheck()
 				clients := r.startPorts(0, 4)
 				time.Sleep(test.when)
@@ -208,10 +195,10 @@ func TestAClientThatHangsUpTakesNoOtherAnswer(t *testing.T) {
 				gone.hangUp()
 				r.wantDirect(clients[1-test.who], clients[2], clients[3])
 				<-gone.done
-				if !errors.Is(gone.err, context.Canceled) || clients[3].took != turn {
+				if !errors.Is(gone.err, context.Canceled) || clients[3].took != time.Duration(test.lists)*turn {
 					r.Errorf("it got %v, and the last read took %s", gone.err, clients[3].took)
 				}
-				r.wantCalls(0, 1)
+				r.wantCalls(0, test.lists)
 				r.wantSaved(2, clients)
 			})
 		})
@@ -219,7 +206,7 @@ func TestAClientThatHangsUpTakesNoOtherAnswer(t *testing.T) {
 }
 
 func TestACallEndsWithItsLastClient(t *testing.T) {
-	run(t, func(r *rig) {
+	withMerging(t, func(r *mergeRig) {
 		clients := r.startPorts(0, 3)
 		for _, c := range clients {
 			c.hangUp()
@@ -234,41 +221,23 @@ func TestACallEndsWithItsLastClient(t *testing.T) {
 	})
 }
 
-func withWait(wait time.Duration) func(*client) {
-	return func(c *client) { c.d.Deadline = c.d.Arrived.Add(wait) }
+func withWait(wait time.Duration) func(*reader) {
+	return func(c *reader) { c.d.Deadline = c.d.Arrived.Add(wait) }
 }
 
 func TestEachReadKeepsItsOwnDeadline(t *testing.T) {
-	run(t, func(r *rig) {
+	withMerging(t, func(r *mergeRig) {
 		r.passCheck()
 		patient, hasty := r.start(portURL(0)), r.start(portURL(1), withWait(turn/4))
 		r.wantDirect(patient)
-		if hasty.err == nil || hasty.took != turn/4 {
-			r.Errorf("got %v after %s, want a refusal at the deadline", hasty.err, hasty.took)
-		}
-	})
-}
-
-func TestALeadersRefusalIsItsOwn(t *testing.T) {
-	run(t, func(r *rig) {
-		// As the learnt rate does, this limit refuses a request after it has held it.
-		pace := r.pace(r.merger.Seal(roundTripperFunc(r.send)))
-		r.chain = r.merger.Join(roundTripperFunc(func(req *http.Request) (*http.Response, error) {
-			if req.Context().Value(batchKey{}) != nil {
-				time.Sleep(turn / 4)
-			}
-			return pace.RoundTrip(req)
-		}))
-		leader, others := r.start(portURL(0), withWait(turn/2)), r.startPorts(1, 4)
-		r.wantDirect(others...)
-		if leader.err == nil {
-			r.Error("the leader was not refused")
+		if hasty.err == nil || hasty.took > turn/4 {
+			r.Errorf("got %v after %s, want a refusal by the deadline", hasty.err, hasty.took)
 		}
 	})
 }
 
 func TestAReadThatLosesItsTurnMayWaitAnew(t *testing.T) {
-	run(t, func(r *rig) {
+	withMerging(t, func(r *mergeRig) {
 		r.passCheck()
 		r.remove(1)
 		r.wantDirect(r.startPorts(0, 2, withWait(turn+latency))...)
@@ -276,11 +245,12 @@ func TestAReadThatLosesItsTurnMayWaitAnew(t *testing.T) {
 }
 
 func TestAThrottledCallTakesNewcomersAlong(t *testing.T) {
-	run(t, func(r *rig) {
+	withMerging(t, func(r *mergeRig) {
 		r.passCheck()
 		until := time.Now().Add(turn)
 		r.intercept = func(w http.ResponseWriter, _ *http.Request) bool {
 			if time.Now().Before(until) {
+				w.Header().Set("Retry-After", "0.1")
 				w.WriteHeader(http.StatusTooManyRequests)
 			}
 			return time.Now().Before(until)
@@ -288,15 +258,12 @@ func TestAThrottledCallTakesNewcomersAlong(t *testing.T) {
 		early := r.startPorts(0, 3)
 		time.Sleep(turn + latency)
 		r.wantDirect(append(early, r.startPorts(3, 6)...)...)
-		if request.From(r.calls[1].Context()) != early[0].d {
-			r.Error("the call changed its leader, for whom the cloud's delay is on record")
-		}
 		r.wantCalls(0, 2)
 	})
 }
 
 // failLists answers every list with a status.
-func (r *rig) failLists(status int, retryAfter string) {
+func (r *mergeRig) failLists(status int, retryAfter string) {
 	r.intercept = func(w http.ResponseWriter, req *http.Request) bool {
 		if isList(req) {
 			w.Header().Set("Content-Type", "text/html")
@@ -307,30 +274,8 @@ func (r *rig) failLists(status int, retryAfter string) {
 	}
 }
 
-func TestFailuresAreShared(t *testing.T) {
-	for _, status := range []int{http.StatusTooManyRequests, http.StatusInternalServerError, http.StatusServiceUnavailable} {
-		run(t, func(r *rig) {
-			r.passCheck()
-			r.failLists(status, "3600")
-			r.wantStatus(status, r.startPorts(0, 5)...)
-			r.wantCalls(0, 1)
-		})
-	}
-	run(t, func(r *rig) {
-		r.passCheck()
-		r.failLists(statusUnreachable, "")
-		for _, c := range r.startPorts(0, 5) {
-			<-c.done
-			if !errors.Is(c.err, io.ErrUnexpectedEOF) {
-				r.Errorf("got %d, %v", c.status, c.err)
-			}
-		}
-		r.wantCalls(0, 1)
-	})
-}
-
 func TestA429IsNotSharedWithAReadThatCanWaitItOut(t *testing.T) {
-	run(t, func(r *rig) {
+	withMerging(t, func(r *mergeRig) {
 		r.passCheck()
 		r.failLists(http.StatusTooManyRequests, "2")
 		leader, later := r.start(portURL(0), withWait(time.Second)), r.start(portURL(1))
