@@ -70,7 +70,7 @@ func (s *describer) describeCall(d *request.Description, r *http.Request, body *
 		return err
 	}
 	if body.streamed() && r.ProtoMajor == 2 {
-		d.BeforeHold = func() error { return reserveWindow(body.memory, r) }
+		d.BeforeWait = func() error { return reserveWindow(body.memory, r) }
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ type restarted struct {
 func newRestarted(t *testing.T, fault func(*http.Request) *http.Response) *restarted {
 	t.Helper()
 	r := &restarted{}
-	r.pacedCloud = newPacedCloud(func(req *http.Request) *http.Response {
+	r.pacedCloud = pacedBefore(t, func(req *http.Request) *http.Response {
 		r.passed.Add(1)
 		time.Sleep(10 * time.Millisecond)
 		if strings.HasPrefix(request.From(req.Context()).Token, "live") {

@@ -62,7 +62,7 @@ func forLimiter(d *request.Description) *limit.Request {
 	r := &limit.Request{
 		Arrived: d.Arrived, Deadline: d.Deadline, Address: d.Address, Method: d.Method, Route: d.Route, VersionDocument: d.Discovery,
 		User: entityOf(&d.Identity.User), Project: entityOf(&d.Identity.Project), Token: d.Token, Unchecked: d.Identity == request.Unchecked,
-		Trace: d.Trace, BeforeWait: d.BeforeHold,
+		Trace: d.Trace, BeforeWait: d.BeforeWait,
 	}
 	if d.Login != nil {
 		r.Login, r.Claim = true, d.Login.Claim()

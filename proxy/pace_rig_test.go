@@ -31,13 +31,6 @@ type pacedCloud struct {
 	chain  http.RoundTripper
 }
 
-func newPacedCloud(answer func(*http.Request) *http.Response) *pacedCloud {
-	l := newLimits(nil, metrics.New(prometheus.NewRegistry()), slog.New(slog.DiscardHandler))
-	l.configure(config.Default().Limits)
-	cloud := roundTripperFunc(func(req *http.Request) (*http.Response, error) { return answer(req), nil })
-	return &pacedCloud{l, chain(cloud, l.pace(config.Default().Limits))}
-}
-
 func pacedBefore(t *testing.T, answer func(*http.Request) *http.Response, configure ...func(*config.Config)) *pacedCloud {
 	t.Helper()
 	return chainBefore(t, func(req *http.Request) (*http.Response, error) { return answer(req), nil }, configure...)

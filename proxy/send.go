@@ -1,13 +1,11 @@
 package proxy
 
 import (
-	"errors"
 	"io"
 	"net/http"
 	"time"
 
 	"github.com/osproxy/osproxy/internal/buffer"
-	"github.com/osproxy/osproxy/internal/transport"
 	"github.com/osproxy/osproxy/proxy/request"
 )
 
@@ -17,9 +15,6 @@ func send(cloud http.RoundTripper) http.RoundTripper {
 		d := request.From(req.Context())
 		defer d.Trace.InCloud.AddSince(time.Now())
 		resp, err := cloud.RoundTrip(req)
-		if !errors.Is(err, transport.ErrUnsent) {
-			d.Trace.Sent.Store(true)
-		}
 		if err != nil {
 			return nil, err
 		}

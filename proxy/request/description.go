@@ -43,8 +43,8 @@ type Description struct {
 	// LoginError says why Login could not be read.
 	LoginError error
 
-	// BeforeHold, if set, reserves the memory that the request takes while it is held. Its error is a refusal.
-	BeforeHold func() error
+	// BeforeWait, if set, reserves the memory that the request takes while it waits. Its error is a refusal.
+	BeforeWait func() error
 
 	Trace *Trace
 }

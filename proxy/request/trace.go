@@ -13,8 +13,6 @@ import (
 type Trace struct {
 	// Held is the time spent waiting in the proxy, and InCloud the time spent awaiting the cloud's answers.
 	Held, InCloud Stopwatch
-	// Sent is set once anything has left for the cloud.
-	Sent atomic.Bool
 	// Retries counts the throttled and failed answers that the client never saw.
 	Retries atomic.Int32
 	// Unavailable is set if one of those was a 503 that named no delay, which may be a gateway's rate limit.
