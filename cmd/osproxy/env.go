@@ -42,7 +42,7 @@ fetches the gateway's CA, and keeps it in the state folder.`,
 		if err != nil {
 			return err
 		}
-		target := exports.Target{AuthURL: cfg.ClientURL(config.Dialable(cfg.Listen))}
+		target := exports.Target{AuthURL: cfg.ExportedURL(cfg.ClientURL(config.Dialable(cfg.Listen)), os.Getenv)}
 		switch {
 		case cmd.Flags().Changed("cacert"):
 			target.CAFile = *caFile

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -18,6 +16,7 @@ import (
 	"github.com/osproxy/osproxy/cmd/osproxy/internal/report"
 	"github.com/osproxy/osproxy/internal/clouds"
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/redact"
 )
 
 func execCommand() *cobra.Command {
@@ -38,7 +37,8 @@ line on standard error then says what the proxy did.`,
 	flags := cmd.Flags()
 	flags.StringVar(&options.CloudName, "cloud", "", "set OS_CLOUD to this `name` of clouds.yaml")
 	reportTo := report.AddFlag(flags)
-	flags.BoolVar(&options.RewriteURLs, "rewrite-urls", false, "point OS_AUTH_URL and clouds.yaml at the proxy, for a client that ignores HTTPS_PROXY")
+	flags.BoolVar(&options.Quiet, "quiet", false, "leave out the closing line and the progress; warnings stay")
+	flags.BoolVar(&options.RewriteURLs, "rewrite-urls", false, "point OS_AUTH_URL and OS_CLIENT_CONFIG_FILE at the proxy, for a client that ignores HTTPS_PROXY")
 	flags.BoolVar(&options.Discover, "discover", true, "ask each new host whether it is a Keystone; --discover=false guards only the clouds that are named")
 	source := config.Bind(flags)
 	flags.Lookup("auth-url").Usage = "a cloud's Keystone URL, beside those in OS_AUTH_URL and clouds.yaml; repeatable"
@@ -57,20 +57,29 @@ line on standard error then says what the proxy did.`,
 		options.Args, options.Environ, options.Stderr = args, os.Environ(), cmd.ErrOrStderr()
 		options.AuthURLs, options.Report, options.ProxyFlags = source.AuthURLs(), *reportTo, proxyFlags(flags)
 		options.Version, options.Log = buildVersion(), newRunLogger(options.Config.Log, options.Stderr)
-		if err := honourAllProxy(); err != nil {
-			return err
-		}
 		status, err := launch.Run(options)
 		if status.Code == 0 {
 			return err
 		}
 		if err != nil {
-			_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "osproxy:", err)
+			printError(cmd, err)
 		}
 		status.Raise()
 		return exitStatus(status.Code)
 	}
 	return cmd
+}
+
+// Under a client's name this program is a launcher, and none of its own commands apply.
+func init() {
+	if !launch.IsLauncher(os.Args) {
+		return
+	}
+	status, err := launch.RunLauncher(os.Args, os.Environ())
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "osproxy:", redact.Printable(err.Error()))
+	}
+	os.Exit(status.Code)
 }
 
 // newRunLogger writes sentences for a person, unless JSON is asked for.
@@ -85,24 +94,11 @@ func newRunLogger(cfg config.Log, stderr io.Writer) *slog.Logger {
 // proxyFlags lists the flags given that configure the proxy, rather than name its clouds.
 func proxyFlags(flags *pflag.FlagSet) (given []string) {
 	flags.Visit(func(flag *pflag.Flag) {
-		if !slices.Contains([]string{"auth-url", "upstream-ca", "cloud", "rewrite-urls"}, flag.Name) {
+		if !slices.Contains([]string{"auth-url", "upstream-ca", "cloud", "rewrite-urls", "quiet", "log-format"}, flag.Name) {
 			given = append(given, "--"+flag.Name)
 		}
 	})
 	return given
-}
-
-// honourAllProxy makes this process dial out as curl and Python would have. Go does not read ALL_PROXY.
-func honourAllProxy() error {
-	all := cmp.Or(os.Getenv("all_proxy"), os.Getenv("ALL_PROXY"))
-	for _, name := range []string{"HTTPS_PROXY", "HTTP_PROXY"} {
-		if all != "" && os.Getenv(name)+os.Getenv(strings.ToLower(name)) == "" {
-			if err := os.Setenv(name, all); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 func completeClouds(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
@@ -118,7 +114,7 @@ func makePrivate(flags *pflag.FlagSet) {
 	for name, value := range map[string]string{"listen": "127.0.0.1:0", "admin-listen": config.AdminOff, "log-level": "warn", "public-url": "", "tls-cert": "", "tls-key": ""} {
 		flag := flags.Lookup(name)
 		_ = flag.Value.Set(value) // it only keeps the text
-		flag.DefValue, flag.Hidden = value, value == ""
+		flag.DefValue = value
 	}
 }
 

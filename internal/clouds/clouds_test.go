@@ -124,7 +124,7 @@ func TestEdited(t *testing.T) {
 		t.Fatal(err)
 	}
 	if err := yaml.Unmarshal([]byte(`clouds:
-  a: {auth: {auth_url: https://proxy/v3, username: alice, password: hunter2}, cacert: /bundle}
+  a: {auth: {auth_url: https://proxy/v3, username: alice}, cacert: /bundle}
   sibling: {auth: {auth_url: https://b.test/v3, username: alice, password: 0123}, cacert: ~/a.pem}
   hyphens: {auth: {auth_url: https://proxy/v3, password: yes}, cacert: /bundle}
   profiled: {profile: vendor, region_name: north}
@@ -166,8 +166,11 @@ func TestWarnings(t *testing.T) {
 	getenv := inFolder(t, map[string]string{"secure.yaml": "clouds: {a: {auth: {auth_url: https://a.test/v3}, network_endpoint_override: x}}"}, "OS_CLOUD=a")
 	files, _ := Load(getenv, "")
 	cloud, _ := Current(getenv)
-	got := append(files.TerraformWarnings([]string{"a"}), cloud.Warnings([]string{"OS_STORAGE_URL=x", "OS_AUTH_URL=x", "OS_URL=", "URL=x"})...)
-	want := []string{`secure.yaml sets auth_url for "a"`, `"network_endpoint_override" names`, `"OS_STORAGE_URL" names`}
+	if !files.SecureSets("a", "auth_url") || files.SecureSets("sibling", "auth_url") {
+		t.Error("secure.yaml sets the auth_url of a alone")
+	}
+	got := cloud.Warnings([]string{"OS_STORAGE_URL=x", "OS_AUTH_URL=x", "OS_URL=", "URL=x"})
+	want := []string{`"network_endpoint_override" names`, `"OS_STORAGE_URL" names`}
 	for i := range want {
 		if len(got) != len(want) || !strings.HasPrefix(got[i], want[i]) {
 			t.Fatalf("got %q, want %q", got, want)

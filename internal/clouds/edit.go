@@ -2,13 +2,8 @@ package clouds
 
 import (
 	"cmp"
-	"fmt"
-	"path/filepath"
-	"slices"
 
 	"gopkg.in/yaml.v3"
-
-	"github.com/osproxy/osproxy/internal/textfile"
 )
 
 // Edit is a change to a cloud. An empty field keeps its setting.
@@ -16,20 +11,20 @@ type Edit struct {
 	AuthURL, CACert string
 }
 
-// Edited returns clouds.yaml and secure.yaml as one file, secrets included, or nil
-// if nothing changes. It calls edit for each entry, and for each of its regions.
+// Edited returns clouds.yaml with its secrets, or nil if nothing changes. It calls edit for each entry,
+// and for each of its regions. Nothing comes from secure.yaml, since a client may find another.
 func (f *Files) Edited(edit func(Cloud) Edit) ([]byte, error) {
-	merged := f.merged.with(nil)
+	edited := f.plain.with(nil)
 	changed := false
 	for _, name := range f.Names() {
-		entry := merged.child("clouds").child(name)
+		whole := f.onProfile(name)
+		base := edit(f.newCloud(name, whole.named(f.chosenRegion(whole))))
+		regions := f.editRegions(name, whole, base, edit)
+		entry := edited.child("clouds").child(name)
 		if entry == nil {
 			continue
 		}
-		whole := f.onProfile(name)
-		base := edit(f.newCloud(name, whole.named(f.chosenRegion(whole))))
 		base.apply(entry)
-		regions := f.editRegions(name, whole, base, edit)
 		if regions != nil {
 			entry["regions"] = regions
 		}
@@ -38,7 +33,7 @@ func (f *Files) Edited(edit func(Cloud) Edit) ([]byte, error) {
 	if !changed {
 		return nil, nil
 	}
-	return yaml.Marshal(merged)
+	return yaml.Marshal(edited)
 }
 
 // editRegions returns an entry's regions, or nil if none changes. A region may have
@@ -77,21 +72,4 @@ func (e Edit) apply(entry tree) {
 		entry.child("auth").remove("cacert")
 		entry["cacert"] = scalar(e.CACert)
 	}
-}
-
-// TerraformWarnings lists the entries whose new auth URL Terraform will not see:
-// it takes secure.yaml from fixed places, whatever the variables say.
-func (f *Files) TerraformWarnings(redirected []string) []string {
-	var paths []string
-	for _, name := range []string{"secure.yaml", "secure.yml"} {
-		paths = append(paths, name, filepath.Join(textfile.Home(f.getenv), ".config", "openstack", name), filepath.Join(siteFolder, name))
-	}
-	path, secure, _ := f.readFirst(paths) // Terraform reports a bad file itself
-	var warnings []string
-	for _, name := range f.Names() {
-		if slices.Contains(redirected, name) && secure.child("clouds").child(name).setting("auth_url") != "" {
-			warnings = append(warnings, fmt.Sprintf("%s sets auth_url for %q, so Terraform bypasses the proxy: move that line to clouds.yaml", path, name))
-		}
-	}
-	return warnings
 }

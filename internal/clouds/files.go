@@ -15,7 +15,9 @@ type Files struct {
 	getenv   func(string) string
 	dir      string // the client's working folder; empty for ours
 	path     string // of clouds.yaml; empty if there is none
-	merged   tree   // clouds.yaml under secure.yaml
+	plain    tree   // clouds.yaml
+	secure   tree   // secure.yaml
+	merged   tree   // the first under the second
 	profiles tree
 }
 
@@ -34,8 +36,17 @@ func Load(getenv func(string) string, dir string) (*Files, error) {
 	if err := cmp.Or(plainErr, secureErr, publicErr); err != nil {
 		return f, err
 	}
-	f.path, f.merged, f.profiles = path, plain.with(secure), public.child("public-clouds")
+	f.path, f.plain, f.secure = path, plain, secure
+	f.merged, f.profiles = plain.with(secure), public.child("public-clouds")
 	return f, nil
+}
+
+// Path is where clouds.yaml was found. It is empty if there is none.
+func (f *Files) Path() string { return f.path }
+
+// SecureSets reports whether secure.yaml has a setting for an entry, which then beats that of clouds.yaml.
+func (f *Files) SecureSets(name, key string) bool {
+	return f.secure.child("clouds").child(name).setting(key) != ""
 }
 
 const siteFolder = "/etc/openstack"

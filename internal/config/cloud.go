@@ -80,6 +80,19 @@ func (c *Config) ForCloud(cloud clouds.Cloud) (*Config, error) {
 	return &derived, nil
 }
 
+// VersionedAuthURL is AuthURL with the API version that it was written with, or else v3.
+func (up Upstream) VersionedAuthURL() string { return up.AuthURL + cmp.Or(up.version, "/v3") }
+
+// ExportedURL returns a ClientURL with the API version that the proxy's settings ask for, or
+// else the client's own settings for this cloud: some clouds have v2.0 alone.
+func (c *Config) ExportedURL(clientURL string, getenv func(string) string) string {
+	version := c.Upstream.version
+	if cloud, err := clouds.Current(getenv); err == nil && (c.Upstream.AuthURL == "" || c.CheckCredentials(cloud, false) == nil) {
+		version = cmp.Or(version, clouds.Version(cloud.AuthURL))
+	}
+	return strings.TrimSuffix(clientURL, "/v3") + cmp.Or(version, "/v3")
+}
+
 // CheckCredentials says why a cloud's credentials must not go to this config's Keystone: the password
 // of another cloud would leak, and count as a failure. named says that --auth-url was given,
 // which confirms a cloud that the user chose.
@@ -88,15 +101,15 @@ func (c *Config) CheckCredentials(cloud clouds.Cloud, named bool) error {
 		return fmt.Errorf("the only entry of clouds.yaml is for %s, not for %s: set OS_CLOUD, or OS_USERNAME and OS_PASSWORD",
 			redact.Quote(cloud.AuthURL), c.Upstream.AuthURL)
 	}
-	if named || !c.IsAnotherCloud(cloud.AuthURL) {
+	if named || !c.isAnotherCloud(cloud.AuthURL) {
 		return nil
 	}
 	return fmt.Errorf("the credentials in OS_CLOUD or OS_* are for %s, but the config's cloud is %s: if these are one cloud, confirm it with --auth-url",
 		redact.Quote(cloud.AuthURL), c.Upstream.AuthURL)
 }
 
-// IsAnotherCloud reports whether credentials for authURL belong neither to this cloud nor to a proxy for it.
-func (c *Config) IsAnotherCloud(authURL string) bool {
+// isAnotherCloud reports whether credentials for authURL belong neither to this cloud nor to a proxy for it.
+func (c *Config) isAnotherCloud(authURL string) bool {
 	if authURL == "" || c.serves(authURL) {
 		return false
 	}

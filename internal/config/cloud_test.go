@@ -135,3 +135,27 @@ func TestServeFindsTheCloudAsAClientDoes(t *testing.T) {
 		t.Errorf("variables that name a user displace a lone entry: got %v", err)
 	}
 }
+
+func TestExportsKeepTheAPIVersion(t *testing.T) {
+	for _, test := range []struct {
+		in   input
+		want string
+	}{
+		{input{}, "/v3"},
+		{env("OS_AUTH_URL=https://old.test/V2.0/"), "/v2.0"},
+		{args("--auth-url=old.test/v2.0"), "/v2.0"},
+		{env("OSPROXY_AUTH_URL=old.test", "OS_AUTH_URL=https://old.test/v2.0"), "/v2.0"},
+		{env("OSPROXY_AUTH_URL=old.test", "OS_AUTH_URL=https://127.0.0.1:5443/v2.0"), "/v2.0"},
+		{env("OSPROXY_AUTH_URL=old.test/v3", "OS_AUTH_URL=https://old.test/v2.0"), "/v3"},
+		{env("OSPROXY_AUTH_URL=new.test", "OS_AUTH_URL=https://old.test/v2.0"), "/v3"},
+	} {
+		source, getenv := test.in.source(t)
+		cfg, err := source.LoadWithoutCloud(getenv)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := cfg.ExportedURL("https://proxy/v3", getenv); got != "https://proxy"+test.want {
+			t.Errorf("%q: got %s", test.in, got)
+		}
+	}
+}

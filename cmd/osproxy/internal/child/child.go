@@ -9,14 +9,17 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // Exit statuses of a command that did not start, as in a shell.
 const (
-	cannotRun = 126
-	notFound  = 127
+	CannotRun = 126
+	NotFound  = 127
 )
 
 // reportDelay is how long the watchdog may take to report a signal.
@@ -28,38 +31,55 @@ type Status struct {
 	Signal syscall.Signal // that killed it, or 0
 }
 
+// Options is what a Child needs.
+type Options struct {
+	// SpareFolder takes the command's files if no temporary folder can.
+	SpareFolder string
+	// KillNotice is the line for standard error if this process is killed while the command runs.
+	KillNotice string
+}
+
 // Child is one command, and what it must not outlive.
 type Child struct {
+	Folder
+	inUse    *flock.Flock
+	secrets  secrets
 	watchdog *watchdog
-	files    privateFiles
 	signals  chan os.Signal
 }
 
 // New prepares for a command. The program must answer WatchdogCommand with Watch.
-func New() (*Child, error) {
+func New(o Options) (*Child, error) {
 	dog, err := startWatchdog()
 	if err != nil {
 		return nil, err
 	}
-	return &Child{watchdog: dog, signals: make(chan os.Signal, 8)}, nil
+	folder, inUse, err := newFolder(o.SpareFolder)
+	if err != nil {
+		dog.stop()
+		return nil, err
+	}
+	dog.tell(cleanup{Folder: string(folder), Notice: o.KillNotice})
+	return &Child{Folder: folder, inUse: inUse, watchdog: dog, signals: make(chan os.Signal, 8)}, nil
 }
 
-// File returns a path at which this user's processes can read content, until this process ends.
-func (c *Child) File(name string, content []byte) (string, error) {
-	return c.files.add(name, content, c.watchdog)
+// WriteSecret makes a file that only this user can read. All are in one folder.
+func (c *Child) WriteSecret(name string, content []byte) (path string, err error) {
+	path = filepath.Join(string(c.Folder), "private", name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	return path, c.secrets.write(path, content)
 }
 
 // Run runs the command to its end. Signals stay caught until Close, so that the caller can finish its work.
 func (c *Child) Run(args, environ []string) (Status, error) {
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = environ, os.Stdin, os.Stdout, os.Stderr
+	cmd := command(args, environ)
 	catchSignals(c.signals)
 	// A closed standard error must not end the proxy. Ignoring the signal would be inherited.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if err := cmd.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return Status{Code: notFound}, err
-	} else if err != nil {
-		return Status{Code: cannotRun}, err
+	if err := cmd.Start(); err != nil {
+		return notStarted(err), err
 	}
 	c.watchdog.tell(cleanup{PID: cmd.Process.Pid})
 	defer c.watchdog.tell(cleanup{PID: noProcess})
@@ -85,9 +105,30 @@ func (c *Child) Run(args, environ []string) (Status, error) {
 	}
 }
 
+func command(args, environ []string) *exec.Cmd {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = environ, os.Stdin, os.Stdout, os.Stderr
+	return cmd
+}
+
+func notStarted(err error) Status {
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return Status{Code: NotFound}
+	}
+	return Status{Code: CannotRun}
+}
+
+// NextSignal delivers the signals that arrive from now on, once the command has ended.
+func (c *Child) NextSignal() <-chan os.Signal {
+	for len(c.signals) > 0 {
+		<-c.signals // it was meant for the command
+	}
+	return c.signals
+}
+
 // Close removes the files.
 func (c *Child) Close() error {
-	err := c.files.close()
+	err := errors.Join(c.secrets.close(), remove(c.inUse))
 	c.watchdog.stop()
 	signal.Stop(c.signals)
 	return err

@@ -29,6 +29,7 @@ type watchdog struct {
 type cleanup struct {
 	PID    int    `json:",omitzero"`
 	Folder string `json:",omitzero"`
+	Notice string `json:",omitzero"`
 }
 
 const noProcess = -1
@@ -110,7 +111,7 @@ func Watch(in io.Reader, out, stderr io.Writer) error {
 	}
 	err := os.RemoveAll(latest.Folder)
 	if latest.PID > 0 {
-		_, _ = fmt.Fprintln(stderr, "osproxy: the proxy was killed, so its command is being stopped")
+		_, _ = fmt.Fprintln(stderr, latest.Notice)
 		if command, err := os.FindProcess(latest.PID); err == nil && command.Signal(syscall.SIGTERM) != nil {
 			_ = command.Kill() // Windows has nothing gentler
 		}

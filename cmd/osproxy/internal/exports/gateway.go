@@ -37,7 +37,7 @@ func FetchBundle(ctx context.Context, authURL, fingerprint, stateDir string) (pa
 	if err != nil {
 		return "", err
 	}
-	origin := strings.TrimSuffix(authURL, "/v3")
+	origin, _ := clouds.SplitAuthURL(authURL)
 	ca, err := fetchCA(ctx, origin+pki.CAPath, fingerprint, cloud)
 	if err != nil {
 		return "", fmt.Errorf("the proxy at %s %w", origin, err)
@@ -63,7 +63,7 @@ func fetchCA(ctx context.Context, url, fingerprint string, cloud clouds.Cloud) (
 	// The connection is verified below, once the CA is known. Nothing secret is sent over it.
 	unverified := &tls.Config{InsecureSkipVerify: true, GetClientCertificate: client.GetClientCertificate}
 	direct := &http.Client{
-		Transport:     &http.Transport{TLSClientConfig: unverified, DisableKeepAlives: true},
+		Transport:     transport.New(transport.Options{TLS: unverified, Direct: true, SingleUse: true}),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       fetchTimeout,
 	}

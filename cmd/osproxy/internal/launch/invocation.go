@@ -16,14 +16,24 @@ type invocation struct {
 	args, environ []string
 }
 
-// variable returns a variable. As for a process, the last of a name wins.
 func (v invocation) variable(name string) string {
+	value, _ := v.lookup(name)
+	return value
+}
+
+// lookup returns a variable. As for os/exec, the last of a name wins.
+func (v invocation) lookup(name string) (value string, set bool) {
 	for _, pair := range slices.Backward(v.environ) {
-		if key, value, _ := strings.Cut(pair, "="); key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
-			return value
+		if isVariable(pair, name) {
+			return pair[len(name)+1:], true
 		}
 	}
-	return ""
+	return "", false
+}
+
+func isVariable(pair, name string) bool {
+	key, _, found := strings.Cut(pair, "=")
+	return found && (key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name))
 }
 
 // setting returns a variable as the command will understand it, under its own options.
@@ -63,8 +73,13 @@ func (v *invocation) setOption(flag, value string) {
 
 func (v *invocation) export(value string, names ...string) {
 	for _, name := range names {
-		v.environ = append(slices.Clip(v.environ), name+"="+value)
+		v.unset(name)
+		v.environ = append(v.environ, name+"="+value)
 	}
+}
+
+func (v *invocation) unset(name string) {
+	v.environ = slices.DeleteFunc(slices.Clone(v.environ), func(pair string) bool { return isVariable(pair, name) })
 }
 
 // workingFolder is where Terraform's provider will look for clouds.yaml. It is empty for our own.
@@ -81,7 +96,8 @@ func (v invocation) hasVariableCloud() bool {
 	})
 }
 
-func (v invocation) isTerraform() bool {
-	program := strings.TrimSuffix(filepath.Base(v.args[0]), ".exe")
-	return slices.Contains([]string{"terraform", "tofu", "terragrunt", "pulumi"}, program)
+func (v invocation) program() string { return strings.TrimSuffix(filepath.Base(v.args[0]), ".exe") }
+
+func (v invocation) inCI() bool {
+	return !slices.Contains([]string{"", "0", "false"}, strings.ToLower(v.variable("CI")))
 }

@@ -2,18 +2,12 @@
 package launch
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/osproxy/osproxy/cmd/osproxy/internal/child"
 	"github.com/osproxy/osproxy/cmd/osproxy/internal/intercept"
@@ -21,9 +15,6 @@ import (
 	"github.com/osproxy/osproxy/cmd/osproxy/internal/server"
 	"github.com/osproxy/osproxy/internal/config"
 )
-
-// drainTimeout lets a login whose client has gone get its answer, or it would count as a failure.
-const drainTimeout = 10 * time.Second
 
 // Options describes one run.
 type Options struct {
@@ -37,6 +28,7 @@ type Options struct {
 	Discover    bool
 	// Report is the value of --report.
 	Report string
+	Quiet  bool
 	// ProxyFlags are the flags given that only a run with a proxy of its own can honour.
 	ProxyFlags []string
 	Version    string
@@ -51,7 +43,10 @@ func Run(o Options) (status child.Status, err error) {
 	if err != nil {
 		return status, err
 	}
-	process, err := child.New()
+	if err := selected.checkCAs(); err != nil {
+		return status, err
+	}
+	process, err := child.New(child.Options{SpareFolder: o.Config.StateDir, KillNotice: o.killNotice()})
 	if err != nil {
 		return status, err
 	}
@@ -60,14 +55,16 @@ func Run(o Options) (status child.Status, err error) {
 			o.warn(err.Error())
 		}
 	}()
-	if outer := selected.command.variable(outerRunVariable); outer != "" {
+	if outer := selected.command.variable(proxyVariable); outer != "" {
 		return o.runInside(intercept.Outer(outer), selected, process)
 	}
 	return o.runWithProxy(selected, process)
 }
 
 func (o Options) runWithProxy(selected *selection, process *child.Child) (status child.Status, err error) {
-	run, err := report.Start(report.Options{Report: o.Report, Command: o.Args, Stderr: o.Stderr})
+	run, err := report.Start(report.Options{
+		Report: o.Report, Command: o.Args, Stderr: o.Stderr, Quiet: o.Quiet, JSON: o.logsJSON(), Limits: o.Config.Limits,
+	})
 	if err != nil {
 		return status, err
 	}
@@ -77,7 +74,6 @@ func (o Options) runWithProxy(selected *selection, process *child.Child) (status
 		return status, err
 	}
 	defer stopAdmin()
-	forgetful := isForgetful(o.Config, selected.command)
 	proxy, err := intercept.Start(intercept.Options{
 		Config: o.Config, Discover: o.Discover, Metrics: metrics, Observer: run, Log: o.Log, AccessLog: o.Stderr, Warn: o.warn,
 	})
@@ -85,17 +81,15 @@ func (o Options) runWithProxy(selected *selection, process *child.Child) (status
 		return status, err
 	}
 	status, err = o.runBehind(proxy, selected, process)
-
-	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
-	defer cancel()
-	proxy.Shutdown(ctx)
+	shutDown(proxy.Shutdown, process.NextSignal, o.warn)
 	if err != nil {
 		return status, err
 	}
-	if forgetful && run.Totals().LoginsRefused > 0 {
-		o.warn("Keystone refused a login, and this CI job began with no record of earlier ones. If each job does, reruns will lock the account: " +
-			"keep " + o.Config.StateDir + " from job to job, even when one fails, or use --store (see docs/ci.md)")
+	if run.Totals().LoginsRefused > 0 && o.Config.Store == "" && selected.command.inCI() {
+		o.warn("Keystone refused a login, and this CI job has no shared store. Unless every later job starts from this one's " + o.Config.StateDir +
+			", reruns will lock the account: use an application credential, or --store (see docs/ci.md)")
 	}
+	run.SetTunnelled(proxy.TunnelledCatalogOrigins())
 	return status, run.Finish()
 }
 
@@ -104,7 +98,7 @@ func (o Options) runInside(outer intercept.Outer, selected *selection, process *
 		return child.Status{}, errors.New("this run is inside another osproxy exec, which serves its requests: give --report to that one")
 	}
 	if _, err := outer.CA(); err != nil {
-		return child.Status{}, fmt.Errorf("%s says that this run is inside another osproxy exec, but that does not answer (%w): start from a shell that is outside it", outerRunVariable, err)
+		return child.Status{}, fmt.Errorf("%s says that this run is inside another osproxy exec, but that does not answer (%w): start from a shell that is outside it", proxyVariable, err)
 	}
 	if len(o.ProxyFlags) > 0 {
 		o.warn("this run is inside another osproxy exec, whose settings apply in the place of " + strings.Join(o.ProxyFlags, ", "))
@@ -113,24 +107,26 @@ func (o Options) runInside(outer intercept.Outer, selected *selection, process *
 }
 
 func (o Options) runBehind(proxy proxyServer, selected *selection, process *child.Child) (child.Status, error) {
-	a := &arrangement{selection: selected, server: proxy, file: process.File, goos: runtime.GOOS, caFiles: map[string]string{}}
-	command, err := a.arrange()
+	a := &arrangement{selection: selected, server: proxy, folder: process.Folder, writeSecret: process.WriteSecret, goos: runtime.GOOS}
+	command, err := a.forCommand()
 	if err != nil {
 		return child.Status{}, err
 	}
 	for _, warning := range a.warnings {
-		o.warn(warning)
+		proxy.Warn(warning) // once, though each launcher finds it again
 	}
 	return process.Run(command.args, command.environ)
 }
 
-// isForgetful is true in a CI job that begins with no records, as every job on a throwaway runner does.
-func isForgetful(cfg *config.Config, command invocation) bool {
-	_, err := os.Stat(filepath.Join(cfg.StateDir, "store"))
-	inCI := !slices.Contains([]string{"", "0", "false"}, strings.ToLower(command.variable("CI")))
-	return inCI && cfg.Store == "" && errors.Is(err, fs.ErrNotExist)
+func (o Options) logsJSON() bool { return o.Config.Log.Format == "json" }
+
+// killNotice is written by the watchdog, which has no logger.
+func (o Options) killNotice() string {
+	const notice = "the proxy was killed, so its command is being stopped"
+	if o.logsJSON() {
+		return `{"level":"ERROR","msg":"` + notice + `"}`
+	}
+	return "osproxy: " + notice
 }
 
-func (o Options) warn(sentence string) {
-	_, _ = fmt.Fprintln(o.Stderr, "osproxy: warning:", sentence) // there is nowhere else to tell
-}
+func (o Options) warn(sentence string) { o.Log.Warn(sentence) }

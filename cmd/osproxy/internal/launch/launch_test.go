@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/child"
 	"github.com/osproxy/osproxy/cmd/osproxy/internal/intercept"
 	"github.com/osproxy/osproxy/internal/clouds"
 	"github.com/osproxy/osproxy/internal/config"
@@ -24,6 +25,7 @@ type recorder struct {
 }
 
 func (r *recorder) URL() string         { return "http://proxy" }
+func (r *recorder) Warn(string)         {}
 func (r *recorder) CA() ([]byte, error) { return []byte(r.ca), nil }
 
 func (r *recorder) Add(cloud intercept.Cloud) (string, error) {
@@ -61,11 +63,14 @@ type scene struct {
 	options         Options
 	configured      string // the config file's cloud
 	goos            string
+	// fixedFile names the clouds.yaml in OS_CLIENT_CONFIG_FILE, by its absolute path.
+	fixedFile bool
 }
 
 type outcome struct {
 	invocation
 	proxy    *recorder
+	folder   child.Folder
 	warnings []string
 	err      error
 }
@@ -85,20 +90,33 @@ func (s scene) arrange(t *testing.T) outcome {
 		o.Config.Upstream.AuthURL, _ = urls.KeystoneRoot(authURL)
 	}
 	o.Args, o.Environ = strings.Fields(cmp.Or(s.args, "client")), append(o.Environ, strings.Fields(s.variables+" HOME=/nowhere")...)
+	if s.fixedFile {
+		o.Environ = append(o.Environ, "OS_CLIENT_CONFIG_FILE="+absolute("clouds.yaml"))
+	}
 	selected, err := selectClouds(o)
+	if err == nil {
+		err = selected.checkCAs()
+	}
 	if err != nil {
 		return outcome{err: err}
 	}
-	private, proxy := t.TempDir(), &recorder{ca: newCA(t)}
-	a := &arrangement{selection: selected, server: proxy, goos: s.goos, caFiles: map[string]string{}}
-	a.file = func(name string, content []byte) (string, error) {
-		return filepath.Join(private, name), os.WriteFile(filepath.Join(private, name), content, 0o600)
-	}
-	command, err := a.arrange()
+	proxy, folder := &recorder{ca: newCA(t)}, child.Folder(t.TempDir())
+	a := &arrangement{selection: selected, server: proxy, folder: folder, writeSecret: child.Folder(t.TempDir()).Write, goos: s.goos}
+	command, err := a.forCommand()
+	return outcome{command, proxy, folder, a.warnings, err}
+}
+
+// launch starts a launcher inside the run, in a folder and with more variables.
+func (o outcome) launch(t *testing.T, folder, variables, args string) outcome {
+	t.Helper()
+	t.Chdir(folder)
+	selected, err := selectClouds(Options{Config: new(config.Default()), Args: strings.Fields(args), Environ: slices.Concat(o.environ, strings.Fields(variables))})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return outcome{command, proxy, a.warnings, nil}
+	a := &arrangement{selection: selected, server: o.proxy, folder: o.folder}
+	command, err := a.forLauncher()
+	return outcome{command, o.proxy, o.folder, a.warnings, err}
 }
 
 // entry is a cloud of the clouds.yaml that the command will read.
@@ -111,7 +129,7 @@ func (o outcome) entry(t *testing.T, name string) clouds.Cloud {
 	return files.Cloud(name)
 }
 
-func holds(source string, cas ...string) bool {
+func has(source string, cas ...string) bool {
 	all := string(pki.Certificates(source))
 	return !slices.ContainsFunc(cas, func(ca string) bool { return !strings.Contains(all, ca) })
 }
@@ -138,7 +156,7 @@ func TestAuthURLs(t *testing.T) {
 		"b.test https://to-a.test/v2.0/ https://b.test 1":               {variables: "OS_CLOUD=a OS_AUTH_URL=b.test", options: rewrite},
 		"https://to-x.test/v3 https://a.test/v2.0/ https://b.test 0":    {variables: "OS_AUTH_URL=alias.test/v3", options: named(rewrite, "x.test")},
 	} {
-		s.files = map[string]string{"clouds.yaml": twoClouds}
+		s.files, s.fixedFile = map[string]string{"clouds.yaml": twoClouds}, true
 		got := s.arrange(t)
 		if got.err != nil {
 			t.Fatal(got.err)
@@ -178,21 +196,21 @@ func TestEachCloudKeepsItsCA(t *testing.T) {
 	}
 	got := scene{files: files, variables: "CURL_CA_BUNDLE=company.pem", args: "tofu -chdir=stack plan"}.arrange(t)
 	for name, ca := range map[string]string{"file": own, "text": own, "folder": hashed} {
-		if !holds(got.entry(t, name).CACert, ca, got.proxy.ca) || !holds(got.proxy.trusted("https://"+name+".test"), ca, company) {
+		if !has(got.variable("OS_CACERT"), ca, got.proxy.ca) || !has(got.proxy.trusted("https://"+name+".test"), ca, company) {
 			t.Errorf("%s: the client or the proxy lacks a CA", name)
 		}
 	}
-	for _, name := range caVariables {
-		if !holds(got.variable(name), company, got.proxy.ca) || holds(got.variable(name), own) {
+	for _, name := range bundleVariables {
+		if !has(got.variable(name), company, got.proxy.ca) || has(got.variable(name), own) {
 			t.Errorf("%s lacks a CA, or has one cloud's", name)
 		}
 	}
-	if holds(got.proxy.trusted("https://plain.test"), own) || holds(got.proxy.trusted(""), own) {
+	if has(got.proxy.trusted("https://plain.test"), own) || has(got.proxy.trusted(""), own) {
 		t.Error("one cloud's CA vouches for another")
 	}
 
-	got = scene{files: files, variables: "OS_PASSWORD=p", args: "tofu -chdir=stack plan"}.arrange(t)
-	if !holds(got.variable("OS_CACERT"), own, hashed, got.proxy.ca) {
+	got = scene{files: files, variables: "OS_PASSWORD=p", args: "client -chdir=stack"}.arrange(t)
+	if !has(got.variable("OS_CACERT"), own, hashed, got.proxy.ca) {
 		t.Error("OS_CACERT overrides each entry's CA, and lacks one")
 	}
 }
@@ -200,7 +218,7 @@ func TestEachCloudKeepsItsCA(t *testing.T) {
 func TestARegionThatNoSettingNamesGetsItsEntrysCA(t *testing.T) {
 	ca := newCA(t)
 	files := map[string]string{"ca.pem": ca, "clouds.yaml": "clouds: {a: {auth: {auth_url: 'https://{region_name}.test'}, cacert: ca.pem}}"}
-	if got := (scene{files: files}).arrange(t); !holds(got.proxy.trusted(""), ca) {
+	if got := (scene{files: files}).arrange(t); !has(got.proxy.trusted(""), ca) {
 		t.Error("discovered clouds lack the CA")
 	}
 }
@@ -210,7 +228,7 @@ func TestNoVariableChangesWhichCloudIsPicked(t *testing.T) {
 	for name, s := range map[string]scene{
 		"intercepted": {},
 		"on macOS":    {goos: "darwin"},
-		"redirected":  {options: Options{RewriteURLs: true}},
+		"redirected":  {options: Options{RewriteURLs: true}, fixedFile: true},
 	} {
 		s.files, s.args = lone, "openstack --os-region-name north"
 		got := s.arrange(t)
@@ -220,11 +238,11 @@ func TestNoVariableChangesWhichCloudIsPicked(t *testing.T) {
 		if i := slices.IndexFunc(got.proxy.added, func(c intercept.Cloud) bool { return c.Chosen }); i < 0 || got.proxy.added[i].AuthURL != "https://north.test" {
 			t.Errorf("%s: the proxy got %+v", name, got.proxy.added)
 		}
-		if copied := got.variable("OS_CLIENT_CONFIG_FILE") != ""; copied == (name == "intercepted") {
+		if copied := got.variable("OS_CLIENT_CONFIG_FILE") != ""; copied != s.fixedFile {
 			t.Errorf("%s: a copy of clouds.yaml: %v", name, copied)
 		}
 	}
-	if got := (scene{files: lone, args: "terraform plan", goos: "darwin"}).arrange(t); !holds(got.variable("OS_CACERT"), got.proxy.ca) {
+	if got := (scene{files: lone, args: "terraform plan", goos: "darwin"}).arrange(t); !has(got.variable("OS_CACERT"), got.proxy.ca) {
 		t.Error("on macOS, a provider block with an auth_url has no way to trust the proxy")
 	}
 }
@@ -232,7 +250,7 @@ func TestNoVariableChangesWhichCloudIsPicked(t *testing.T) {
 func TestOptionsOfTheCommand(t *testing.T) {
 	ca := newCA(t)
 	got := scene{files: map[string]string{"ca.pem": ca}, args: "openstack --os-cacert ca.pem --os-auth-url=https://localhost/v3"}.arrange(t)
-	if !holds(got.option("--os-cacert"), ca, got.proxy.ca) || got.option("--os-auth-url") != "https://to-localhost/v3" || !holds(got.proxy.trusted("https://localhost"), ca) {
+	if !has(got.option("--os-cacert"), ca, got.proxy.ca) || got.option("--os-auth-url") != "https://to-localhost/v3" || !has(got.proxy.trusted("https://localhost"), ca) {
 		t.Errorf("the command is %q", got.args)
 	}
 	if got := (scene{files: map[string]string{"clouds.yaml": twoClouds}, options: Options{CloudName: "b"}}).arrange(t); got.variable("OS_CLOUD") != "b" {
@@ -247,8 +265,8 @@ func TestTheFirstFailureEndsTheArrangement(t *testing.T) {
 		t.Fatal(err)
 	}
 	proxy := &recorder{ca: newCA(t)}
-	a := &arrangement{selection: selected, server: proxy, file: func(string, []byte) (string, error) { return "", os.ErrPermission }}
-	if _, err := a.arrange(); !errors.Is(err, os.ErrPermission) || proxy.added != nil {
+	a := &arrangement{selection: selected, server: proxy, folder: "missing"}
+	if _, err := a.forCommand(); !errors.Is(err, os.ErrNotExist) || proxy.added != nil {
 		t.Errorf("got %v, and the proxy got %+v", err, proxy.added)
 	}
 }

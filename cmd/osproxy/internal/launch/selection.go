@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/osproxy/osproxy/cmd/osproxy/internal/intercept"
 	"github.com/osproxy/osproxy/internal/clouds"
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/pki"
@@ -32,11 +31,12 @@ type selection struct {
 
 func selectClouds(o Options) (*selection, error) {
 	s := &selection{command: invocation{o.Args, o.Environ}, config: o.Config, rewriteURLs: o.RewriteURLs, authURLs: o.AuthURLs}
+	s.command.restoreCAs()
 	if o.CloudName != "" {
 		s.command.export(o.CloudName, "OS_CLOUD")
 	}
 	if len(s.authURLs) == 0 && o.Config.Upstream.AuthURL != "" {
-		s.authURLs = []string{o.Config.Upstream.AuthURL + "/v3"}
+		s.authURLs = []string{o.Config.Upstream.VersionedAuthURL()}
 	}
 	for _, authURL := range s.authURLs {
 		if _, err := urls.KeystoneRoot(authURL); err != nil {
@@ -52,15 +52,20 @@ func selectClouds(o Options) (*selection, error) {
 			return nil, err
 		}
 	}
-	for _, ca := range []string{o.Config.Upstream.CAFile, s.chosen.CACert} {
+	return s, nil
+}
+
+// checkCAs finds a CA that no request could succeed with.
+func (s *selection) checkCAs() error {
+	for _, ca := range []string{s.config.Upstream.CAFile, s.chosen.CACert} {
 		if ca == "" {
 			continue
 		}
 		if err := pki.CheckCA(ca); err != nil {
-			return nil, fmt.Errorf("the cloud's CA: %w", err)
+			return fmt.Errorf("the cloud's CA: %w", err)
 		}
 	}
-	return s, nil
+	return nil
 }
 
 // choose fills in files and chosen, even with an error.
@@ -75,14 +80,11 @@ func (s *selection) choose() error {
 		s.chosen = s.files.Variables()
 		return cmp.Or(loadErr, err)
 	}
-	names := s.files.Names()
-	if s.chosen.Name == "" && s.chosen.AuthURL == "" && len(names) == 1 && !s.command.hasVariableCloud() {
-		s.chosen = s.files.Cloud(names[0])
-	}
 	// A new OS_AUTH_URL must not take the place of the entries.
-	hidesEntries := s.chosen.Name == "" && len(names) > 0 && !s.command.hasVariableCloud()
+	hidesEntries := s.chosen.Name == "" && len(s.files.Names()) > 0 && !s.command.hasVariableCloud()
 	if s.chosen.AuthURL == "" && len(s.authURLs) > 0 && !hidesEntries {
-		s.chosen.AuthURL = completeAuthURL(s.authURLs[0])
+		root, _ := clouds.SplitAuthURL(s.authURLs[0])
+		s.chosen.AuthURL = root + cmp.Or(clouds.Version(s.authURLs[0]), "/v3")
 	}
 	return nil
 }
@@ -102,12 +104,11 @@ func (s *selection) checkForRewriting(named bool) error {
 	}
 	// One cloud in osproxy's own settings takes the place of the one in OS_CLOUD or OS_AUTH_URL.
 	ours := s.config.Upstream.AuthURL
-	if len(s.authURLs) != 1 || theirs == ours || s.command.setting("OS_CLOUD")+s.command.setting("OS_AUTH_URL") == "" {
+	if len(s.authURLs) != 1 || theirs == ours || s.chosen.Implied {
 		return nil
 	}
-	// The password of another cloud would leak, and count as a failure.
-	if !named && s.config.IsAnotherCloud(theirs) {
-		return fmt.Errorf("the credentials in OS_CLOUD or OS_* are for %q, but the config's cloud is %s: if these are one cloud, confirm it with --auth-url", theirs, ours)
+	if err := s.config.CheckCredentials(s.chosen, named); err != nil {
+		return err
 	}
 	s.aliases = map[string]string{theirs: ours}
 	return nil
@@ -116,24 +117,6 @@ func (s *selection) checkForRewriting(named bool) error {
 func (s *selection) isChosen(keystone string) bool {
 	isKeystone := func(authURL string) bool { return urls.SameKeystone(authURL, keystone) }
 	return isKeystone(s.chosen.AuthURL) || slices.ContainsFunc(s.authURLs, isKeystone)
-}
-
-// clientCAs returns what the CA variables name.
-func (s *selection) clientCAs() []string {
-	cas := []string{s.files.Locate(s.command.setting("OS_CACERT")), s.files.Locate(s.command.variable("OS_CACERT"))}
-	for _, name := range caVariables {
-		cas = append(cas, s.files.Locate(s.command.variable(name)))
-	}
-	return cas
-}
-
-// trustOf returns every CA that some client of the cloud would have trusted, since clients differ in which they prefer.
-func (s *selection) trustOf(cloud clouds.Cloud) intercept.Trust {
-	trust := intercept.Trust{Cert: absolute(cloud.Cert), Key: absolute(cloud.Key)}
-	for _, ca := range append(s.clientCAs(), cloud.CACert, s.config.Upstream.CAFile) {
-		trust.CAs = append(trust.CAs, absolute(ca))
-	}
-	return trust
 }
 
 // absolute makes a path mean the same to an outer run, which may have another working folder.
@@ -145,23 +128,8 @@ func absolute(source string) string {
 	return path
 }
 
-func (s *selection) warn(sentence string) { s.warnings = append(s.warnings, sentence) }
-
-// splitAuthURL parts Keystone's root from the ending, such as "/v2.0/", by which clients choose a version.
-func splitAuthURL(authURL string) (root, ending string, valid bool) {
-	root, err := urls.KeystoneRoot(authURL)
-	if err != nil {
-		return "", "", false
+func (s *selection) warn(sentence string) {
+	if !slices.Contains(s.warnings, sentence) {
+		s.warnings = append(s.warnings, sentence)
 	}
-	whole, _ := urls.Parse(authURL)
-	return root, strings.TrimPrefix(whole.String(), root), true
-}
-
-// completeAuthURL spells a URL from osproxy's own settings so that every client can use it.
-func completeAuthURL(authURL string) string {
-	root, ending, _ := splitAuthURL(authURL)
-	if !strings.HasPrefix(ending, "/v2") {
-		ending = "/v3"
-	}
-	return root + ending
 }

@@ -1,0 +1,111 @@
+package child
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	folderPattern = "osproxy-exec-*"
+	lockFile      = "lock"
+	// lockedFile is made once the lock is taken, so that no sweep takes a new folder for an abandoned one.
+	lockedFile = "locked"
+)
+
+// Folder has the files that a command needs, and that any user may read. If its run is
+// killed the watchdog removes it; if that is killed too, the next run does.
+type Folder string
+
+// Write makes a file in one step, since several launchers may write the same one. name may have folders.
+func (f Folder) Write(name string, content []byte) (path string, err error) {
+	path, err = f.prepare(name)
+	if err != nil {
+		return "", err
+	}
+	file, err := os.CreateTemp(string(f), "new")
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
+		return "", err
+	}
+	return path, os.Rename(file.Name(), path)
+}
+
+// AddProgram makes this program available under another name, which may have folders.
+func (f Folder) AddProgram(name string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	path, err := f.prepare(name)
+	if err != nil {
+		return err
+	}
+	return linkProgram(self, path)
+}
+
+// prepare returns the path of a name, whose folder it makes, whatever the umask.
+func (f Folder) prepare(name string) (path string, err error) {
+	path = filepath.Join(string(f), name)
+	if folder := filepath.Dir(path); folder != string(f) {
+		err = errors.Join(os.MkdirAll(folder, 0o755), os.Chmod(folder, 0o755))
+	}
+	return path, err
+}
+
+// newFolder returns a Folder, and the lock that shows it to be in use. It is in
+// lastResort if no temporary folder can be written, as in a pod with a read-only root.
+func newFolder(lastResort string) (Folder, *flock.Flock, error) {
+	temporary, _ := filepath.Abs(os.TempDir()) // with no working folder, the next one serves
+	parents := []string{temporary, lastResort}
+	if runtime.GOOS != "windows" && !openToAll(temporary) {
+		parents = []string{"/tmp", temporary, lastResort}
+	}
+	var failures error
+	for _, parent := range parents {
+		if parent == lastResort {
+			_ = os.MkdirAll(parent, 0o700) // MkdirTemp tells of a failure
+		}
+		path, err := os.MkdirTemp(parent, folderPattern)
+		if err != nil {
+			failures = errors.Join(failures, err)
+			continue
+		}
+		sweep(parent)
+		lock := flock.New(filepath.Join(path, lockFile))
+		return Folder(path), lock, errors.Join(os.Chmod(path, 0o755), lock.Lock(), os.WriteFile(filepath.Join(path, lockedFile), nil, 0o600))
+	}
+	return "", nil, fmt.Errorf("the command's CA bundle needs a folder that can be written: set TMPDIR (%w)", failures)
+}
+
+// openToAll reports whether any user can reach what is in a folder. That is not so of macOS's TMPDIR.
+func openToAll(folder string) bool {
+	info, err := os.Stat(folder)
+	if err != nil || info.Mode()&0o001 == 0 {
+		return false
+	}
+	return filepath.Dir(folder) == folder || openToAll(filepath.Dir(folder))
+}
+
+// sweep removes the folders of dead runs.
+func sweep(parent string) {
+	markers, _ := filepath.Glob(filepath.Join(parent, folderPattern, lockedFile))
+	for _, marker := range markers {
+		lock := flock.New(filepath.Join(filepath.Dir(marker), lockFile), flock.SetFlag(os.O_RDWR))
+		if abandoned, _ := lock.TryLock(); abandoned {
+			_ = remove(lock) // another run may be sweeping too
+		}
+	}
+}
+
+// remove removes a lock's folder.
+func remove(lock *flock.Flock) error {
+	return errors.Join(lock.Close(), os.RemoveAll(filepath.Dir(lock.Path())))
+}
