@@ -100,16 +100,18 @@ func TestEveryWayToNameACloudIsGuardedAndPaced(t *testing.T) {
 	lab := harness.FindLab(t)
 	cloud := lab.Named(harness.CloudHost)
 	literal := strconv.Quote(cloud.AuthURL)
+	neutron := harness.WithHost(lab.StartFront(t, lab.Forward(t, harness.Neutron)), harness.SiteHost)
+	const swiftRule = "limits: {rules: [{rate: 10/s, match: {service: object-store}}]}"
 	for name, test := range map[string]struct {
 		client    client
 		staleRuns int // directly, each would cost a failure
 		service   string
+		config    string // without which that service would get a tunnel
 	}{
 		"a literal auth_url": {staleRuns: 6, service: "network", client: terraform(func(_ *testing.T, user harness.User) (string, string) {
 			return providerBlock(literal, user, "") + reads(user, ""), ""
 		})},
-		"a variable, and an override that no catalog lists": {staleRuns: 2, service: "unknown", client: terraform(func(t *testing.T, user harness.User) (string, string) {
-			neutron := harness.WithHost(lab.StartFront(t, lab.Forward(t, harness.Neutron)), harness.SiteHost)
+		"a variable, and an override in allow_hosts": {staleRuns: 2, service: "unknown", config: "upstream: {allow_hosts: [" + neutron + "]}", client: terraform(func(_ *testing.T, user harness.User) (string, string) {
 			override := fmt.Sprintf(`endpoint_overrides = { network = "%s/v2.0/" }`, neutron)
 			return `variable "url" { default = ` + literal + " }\n" + providerBlock("var.url", user, override) + reads(user, ""), ""
 		})},
@@ -121,7 +123,7 @@ func TestEveryWayToNameACloudIsGuardedAndPaced(t *testing.T) {
 				literal, user.Name, user.Password, user.ProjectID)
 			return []string{"ansible", "localhost", "-m", "openstack.cloud.auth", "-a", auth}
 		})},
-		"an rclone remote": {staleRuns: 2, service: "object-store", client: program(func(t *testing.T, s shell, user harness.User) []string {
+		"an rclone remote": {staleRuns: 2, service: "object-store", config: swiftRule, client: program(func(t *testing.T, s shell, user harness.User) []string {
 			s.write(t, ".config/rclone/rclone.conf", rcloneConf(cloud.AuthURL, user))
 			return []string{"rclone", "lsd", "remote:"}
 		})},
@@ -129,7 +131,7 @@ func TestEveryWayToNameACloudIsGuardedAndPaced(t *testing.T) {
 			return []string{"openstack", "--os-auth-url", cloud.AuthURL, "--os-username", user.Name, "--os-password", user.Password, "--os-cacert", lab.CAFile,
 				"--os-project-id", user.ProjectID, "--os-user-domain-name", "Default", "--os-region-name", "RegionOne", "network", "list"}
 		})},
-		"an openrc inside the command": {staleRuns: 2, service: "object-store", client: program(func(t *testing.T, s shell, user harness.User) []string {
+		"an openrc inside the command": {staleRuns: 2, service: "object-store", config: swiftRule, client: program(func(t *testing.T, s shell, user harness.User) []string {
 			openrc := fmt.Sprintf("export OS_AUTH_URL=%s OS_USERNAME=%s OS_PASSWORD=%s OS_PROJECT_ID=%s OS_USER_DOMAIN_NAME=Default OS_IDENTITY_API_VERSION=3",
 				cloud.AuthURL, user.Name, user.Password, user.ProjectID)
 			return []string{"sh", "-c", `. "$0" && swift stat`, s.write(t, "openrc", openrc)}
@@ -145,7 +147,7 @@ func TestEveryWayToNameACloudIsGuardedAndPaced(t *testing.T) {
 			if failures := lab.Failures(t, user); failures != 1 {
 				t.Fatalf("Keystone counted %d failures in %d runs, want 1", failures, test.staleRuns)
 			}
-			result := run(user.Password, fmt.Sprintf("--rate=%d/s", pacedRate), "--burst=1", "--access-log")
+			result := run(user.Password, fmt.Sprintf("--rate=%d/s", pacedRate), "--burst=1", "--access-log", harness.YAML(t, test.config))
 			proxied(t, result)
 			wantText(t, result.Stderr, `"service":"`+test.service+`"`)
 			if strings.Contains(result.Command, " tofu ") {
@@ -200,7 +202,7 @@ func TestTwoAliasesForTwoClouds(t *testing.T) {
 	}
 }
 
-func TestAThrowawayRunnerIsWarned(t *testing.T) {
+func TestEveryRefusalInCIIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	lab := harness.FindLab(t)
 	user := lab.NewUser(t)
@@ -209,10 +211,11 @@ func TestAThrowawayRunnerIsWarned(t *testing.T) {
 		return strings.Contains(s.with("CI="+ci).exec(t, login(user)...).Stderr, warning)
 	}
 	runner := withVariables(t, user)
-	if !job(runner, "true", user.WithPassword("stale")) {
-		t.Error("no warning after a refusal, in CI, with a new state folder")
+	// A cache may restore the same old records for every job.
+	if !job(runner, "true", user.WithPassword("stale")) || !job(runner, "true", user.WithPassword("other")) {
+		t.Error("no warning after a refusal, in CI, with no shared store")
 	}
-	if job(runner, "true", user.WithPassword("other")) || job(withVariables(t, user), "", user.WithPassword("stale")) || job(withVariables(t, user), "true", user) {
-		t.Error("a warning with a kept state folder, outside CI, or with no refusal")
+	if job(withVariables(t, user), "", user.WithPassword("stale")) || job(withVariables(t, user), "true", user) {
+		t.Error("a warning outside CI, or with no refusal")
 	}
 }

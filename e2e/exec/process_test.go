@@ -5,6 +5,7 @@ package exec_test
 import (
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/osproxy/osproxy/auth"
 	"github.com/osproxy/osproxy/e2e/harness"
 )
 
@@ -41,9 +43,28 @@ func await(t *testing.T, p *harness.Process, text string, times int) {
 // settle leaves time for the watchdog to start, and for a second copy of a signal to arrive.
 func settle() { time.Sleep(600 * time.Millisecond) }
 
-func TestEachSignalArrivesOnce(t *testing.T) {
+// alsoThroughALauncher runs a test in which the command is sh, and again with sh behind a launcher.
+func alsoThroughALauncher(t *testing.T, test func(t *testing.T, s shell, sh ...string)) {
 	t.Parallel()
-	p := withCloud(t, nobody()).start(t, "exec", "python3", "-c", counter)
+	for name, sh := range map[string][]string{"command": {"exec", "sh", "-c"}, "launcher": {"exec", "env", "tofu", "-c"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, withCloud(t, nobody()).with("PATH="+shellAs(t, "tofu")+":"+os.Getenv("PATH")), sh...)
+		})
+	}
+}
+
+// shellAs returns a folder in which sh has another name.
+func shellAs(t *testing.T, name string) (folder string) {
+	folder = t.TempDir()
+	harness.Check(t, os.Symlink("/bin/sh", filepath.Join(folder, name)))
+	return folder
+}
+
+func TestEachSignalArrivesOnce(t *testing.T) { alsoThroughALauncher(t, eachSignalArrivesOnce) }
+
+func eachSignalArrivesOnce(t *testing.T, s shell, sh ...string) {
+	p := s.start(t, append(sh, `exec /usr/bin/python3 -c "$0"`, counter)...)
 	await(t, p, "ready", 1)
 	settle()
 	harness.Check(t, syscall.Kill(-p.PID(), syscall.SIGINT)) // to the group, as a terminal or a CI runner does
@@ -59,8 +80,9 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 	}
 }
 
-func TestTheTerminalIsTheCommands(t *testing.T) {
-	t.Parallel()
+func TestTheTerminalIsTheCommands(t *testing.T) { alsoThroughALauncher(t, theTerminalIsTheCommands) }
+
+func theTerminalIsTheCommands(t *testing.T, s shell, sh ...string) {
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
 	harness.Check(t, err)
 	defer keyboard.Close()
@@ -72,8 +94,8 @@ func TestTheTerminalIsTheCommands(t *testing.T) {
 	defer terminal.Close()
 
 	answer := harness.WriteFile(t, "answer", "")
-	cmd := exec.CommandContext(t.Context(), harness.Binary(t), "exec", "sh", "-c", `test -t 0 -a -t 1 -a -t 2 && read line </dev/tty && echo "$line" >"$0" && exec sleep 60`, answer)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = withCloud(t, nobody()).env, terminal, terminal, terminal
+	cmd := exec.CommandContext(t.Context(), harness.Binary(t), append(sh, `test -t 0 -a -t 1 -a -t 2 && read line </dev/tty && echo "$line" >"$0" && exec sleep 60`, answer)...)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.env, terminal, terminal, terminal
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	harness.Check(t, cmd.Start())
 	_, err = keyboard.WriteString("yes\n")
@@ -108,25 +130,31 @@ func TestKillLeavesNothingBehind(t *testing.T) {
 	for _, binary := range []string{harness.Binary(t), portable} {
 		user := nobody()
 		s := withCloud(t, user)
-		start := func() (p *harness.Process, copied string) {
+		start := func() (p *harness.Process, secret, folder string) {
 			p = harness.Start(t, s.env, binary, "exec", "python3", "-c", counter)
 			await(t, p, "\n", 1)
-			return p, strings.Fields(p.Stdout(t))[1]
+			private := filepath.Dir(strings.Fields(p.Stdout(t))[1])
+			return p, filepath.Join(private, "secure.yaml"), filepath.Dir(private)
 		}
-		alone, copied := start()
-		group, _ := start()
+		alone, copied, folder := start()
+		group, _, abandoned := start()
+		if found := secretsIn(t, folder, user.Password); binary != portable && found != nil {
+			t.Errorf("a secret is on the disk, in %q", found)
+		}
 		wantText(t, harness.ReadFile(t, copied), user.Password)
 
 		group.Kill() // with its watchdog
-		if binary == portable {
+		harness.Eventually(t, "a later run's sweep", func() bool {
 			harness.Run(t, s.env, binary, "exec", "true").OK(t)
-			wantText(t, harness.ReadFile(t, copied), user.Password) // a live run's files stay
-		}
+			_, err := os.Stat(abandoned)
+			return err != nil
+		})
+		wantText(t, harness.ReadFile(t, copied), user.Password) // a live run's files stay
 		alone.Signal(t, syscall.SIGKILL)
 		await(t, alone, "stopped", 1)
 		wantText(t, alone.Wait(t).Stderr, "the proxy was killed")
-		if _, err := os.Stat(copied); err == nil {
-			t.Errorf("%s is still there", copied)
+		if _, err := os.Stat(folder); err == nil {
+			t.Errorf("%s is still there", folder)
 		}
 		if found := secretsIn(t, s.home, user.Password); len(found) != 1 || found[0] != filepath.Join(s.home, ".config/openstack/secure.yaml") {
 			t.Errorf("%s: want a secret in secure.yaml alone, found %q", binary, found)
@@ -134,10 +162,10 @@ func TestKillLeavesNothingBehind(t *testing.T) {
 	}
 }
 
-// secretsIn lists the files that hold the password or a key.
+// secretsIn lists the files that contain the password or a key.
 func secretsIn(t *testing.T, folder, password string) (paths []string) {
 	harness.Check(t, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		if err == nil && entry.Type().IsRegular() {
 			if text := harness.ReadFile(t, path); strings.Contains(text, password) || strings.Contains(text, "PRIVATE KEY") {
 				paths = append(paths, path)
 			}
@@ -145,4 +173,44 @@ func secretsIn(t *testing.T, folder, password string) (paths []string) {
 		return err
 	}))
 	return paths
+}
+
+func TestAfterCtrlCTheRunWaitsForKeystone(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	for _, secondCtrlC := range []bool{false, true} {
+		arrived, answer := make(chan struct{}, 8), make(chan struct{})
+		keystone := lab.Forward(t, harness.Keystone)
+		front := lab.StartFront(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost {
+				arrived <- struct{}{}
+				select {
+				case <-answer:
+				case <-t.Context().Done():
+				}
+			}
+			keystone.ServeHTTP(w, r)
+		}))
+		user := lab.NewUser(t)
+		s := withVariables(t, user).with("OS_AUTH_URL=" + harness.WithHost(front, harness.CloudHost) + "/identity/v3")
+		p := s.start(t, append([]string{"exec"}, login(user)...)...)
+		<-arrived
+		settle()
+		harness.Check(t, syscall.Kill(-p.PID(), syscall.SIGINT))
+		harness.Eventually(t, "the notice", func() bool {
+			return strings.Contains(p.Stderr(t), "waiting up to 3 minutes for Keystone") || !p.Running()
+		})
+		if !p.Running() {
+			t.Fatalf("the run did not wait:\n%s", p.Stderr(t))
+		}
+		if secondCtrlC {
+			harness.Check(t, syscall.Kill(-p.PID(), syscall.SIGINT))
+		} else {
+			close(answer)
+		}
+		since := time.Now()
+		if p.Wait(t).Fails(t); time.Since(since) > auth.AnswerTime/2 {
+			t.Errorf("with a second Ctrl-C: %v. The run waited until the answer was lost", secondCtrlC)
+		}
+	}
 }

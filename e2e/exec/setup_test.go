@@ -17,12 +17,12 @@ import (
 // shell is a person's environment, with a home that lasts from command to command.
 type shell struct {
 	env  []string
-	home string // also holds the state folder and temporary files
+	home string // also has the state folder
 }
 
 func newShell(t testing.TB, env []string) shell {
 	home := t.TempDir()
-	return shell{append(env, "HOME="+home, "TMPDIR="+home), home}
+	return shell{append(env, "HOME="+home), home}
 }
 
 // withVariables has the OS_* variables of a client of the lab.
@@ -59,10 +59,10 @@ func cloudEntry(target harness.Target, user harness.User, extra string) string {
 		target.CAFile, target.AuthURL, user.Name, user.Project, extra)
 }
 
-// withCloud has OS_CLOUD, a clouds.yaml, and the password in secure.yaml.
+// withCloud has OS_CLOUD, a clouds.yaml, and the password in secure.yaml. The cloud is on loopback, so exec must copy the file.
 func withCloud(t testing.TB, user harness.User) shell {
 	s := newShell(t, harness.BareEnv(t)).with("OS_CLOUD=lab")
-	s.write(t, ".config/openstack/clouds.yaml", "clouds:\n  lab: "+cloudEntry(harness.FindLab(t).Target, user, "")+"\n")
+	s = s.with("OS_CLIENT_CONFIG_FILE=" + s.write(t, ".config/openstack/clouds.yaml", "clouds:\n  lab: "+cloudEntry(harness.FindLab(t).Target, user, "")+"\n"))
 	s.write(t, ".config/openstack/secure.yaml", "clouds: {lab: {auth: {password: "+user.Password+"}}}")
 	return s
 }
@@ -86,4 +86,12 @@ func wantText(t *testing.T, got string, texts ...string) {
 			t.Fatalf("want %q in:\n%.4000s", text, got)
 		}
 	}
+}
+
+// script returns the path of a new shell script, alone in its folder.
+func script(t testing.TB, name, body string) string {
+	t.Helper()
+	path := harness.WriteFile(t, name, "#!/bin/sh\n"+body+"\n")
+	harness.Check(t, os.Chmod(path, 0o700))
+	return path
 }

@@ -98,8 +98,7 @@ func TestSettingsThatWorkDirectlyWorkInBothModes(t *testing.T) {
 	}
 	entry := func(t *testing.T, target harness.Target) shell {
 		s := newShell(t, harness.BareEnv(t))
-		s.write(t, ".config/openstack/clouds.yaml", "clouds:\n  only: "+cloudEntry(target, user, "password: "+user.Password))
-		return s
+		return s.with("OS_CLIENT_CONFIG_FILE=" + s.write(t, "clouds.yaml", "clouds:\n  only: "+cloudEntry(target, user, "password: "+user.Password)))
 	}
 	for name, prepare := range map[string]func(*testing.T) (_ shell, command []string, want string){
 		"a CA as PEM text": func(t *testing.T) (shell, []string, string) {
@@ -114,7 +113,7 @@ func TestSettingsThatWorkDirectlyWorkInBothModes(t *testing.T) {
 			harness.Run(t, harness.BareEnv(t), "openssl", "rehash", folder).OK(t)
 			s, templated := newShell(t, harness.BareEnv(t)), harness.Target{AuthURL: lab.Named("{region_name}.oslab.test").AuthURL, CAFile: folder}
 			anyRegion := strings.Replace(cloudEntry(templated, user, "password: "+user.Password), "region_name: RegionOne, ", "", 1)
-			s.write(t, ".config/openstack/clouds.yaml", "clouds:\n  only: "+anyRegion)
+			s = s.with("OS_CLIENT_CONFIG_FILE=" + s.write(t, "clouds.yaml", "clouds:\n  only: "+anyRegion))
 			return s, []string{"openstack", "--os-cloud", "only", "--os-region-name", "cloud", "token", "issue"}, user.ID
 		},
 		"Ansible's inventory": func(t *testing.T) (shell, []string, string) {
