@@ -38,11 +38,6 @@ type cloudConf struct {
 
 // readCloudConf uses that client's own parser, so quotes and comments mean the same to both.
 func readCloudConf(text []byte) (entries []clouds.Cloud, err error) {
-	defer func() {
-		if recover() != nil { // gcfg panics on some escapes, such as \b
-			err = errors.New(`it is not a valid cloud.conf: write a backslash as \\, within quotes`)
-		}
-	}()
 	var conf cloudConf
 	if err := gcfg.FatalOnly(gcfg.ReadStringInto(&conf, string(text))); err != nil {
 		// The rest of the message may quote a secret.

@@ -95,11 +95,13 @@ func (l *login) try(ctx context.Context, c candidate) (got result) {
 			return got
 		}
 	}
-	c.retrying.Lock()
+	if got.err = c.retrying.Acquire(ctx, 1); got.err != nil {
+		return got
+	}
 	if c.mayRetry.Swap(false) && l.guard.ForgetRefusal(ctx, request) != nil {
 		c.mayRetry.Store(true) // for the next login; the guard tells this one what is wrong
 	}
-	c.retrying.Unlock()
+	c.retrying.Release(1)
 
 	got.answer, got.err = l.guard.Login(ctx, request, l.send)
 	if got.refused = isRefusal(c.credential, got); got.refused {

@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/osproxy/osproxy/auth/keystone"
@@ -49,12 +49,14 @@ type secret struct {
 	// mayRetry says that the guard's refusal of it may be out of date. retrying
 	// keeps other logins from meeting that refusal while it is being dropped.
 	mayRetry atomic.Bool
-	retrying sync.Mutex
+	retrying *semaphore.Weighted
 
 	complaints rate.Sometimes
 }
 
-func newSecret() *secret { return &secret{complaints: rate.Sometimes{Interval: time.Minute}} }
+func newSecret() *secret {
+	return &secret{retrying: semaphore.NewWeighted(1), complaints: rate.Sometimes{Interval: time.Minute}}
+}
 
 // owner is whose a token is, by ids.
 type owner struct{ user, project string }
