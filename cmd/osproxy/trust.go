@@ -69,7 +69,7 @@ folder. exec and serve then accept that very certificate, whatever names and dat
 		describeCertificate(cmd.OutOrStdout(), target.Host+" presents", certificate)
 		if *expected != "" {
 			err = checkFingerprint(certificate, *expected)
-		} else if !*yes && !confirm("Compare the fingerprint with the one that the cloud's operator gives. Send passwords to its holder?") {
+		} else if !*yes && !confirm("Compare the fingerprint with the one that the cloud's operator gives. Send passwords to its owner?") {
 			err = errors.New("nothing was pinned: answer y, or pass --fingerprint or --yes")
 		}
 		if err != nil {

@@ -61,7 +61,7 @@ func newConstrainedSigner(constrain func(*x509.Certificate)) (*tls.Certificate, 
 
 func caTemplate(title string, intermediates int) *x509.Certificate {
 	return &x509.Certificate{
-		// Clients find a CA by its subject, and a bundle may hold several of ours.
+		// Clients find a CA by its subject, and a bundle may contain several of ours.
 		Subject:                     pkix.Name{CommonName: title + " " + rand.Text()[:8]},
 		NotAfter:                    time.Now().Add(caLifetime),
 		IsCA:                        true,

@@ -40,7 +40,7 @@ func TestTheKeyCannotVouchForOtherNames(t *testing.T) {
 	state := open(t, cfg).folder
 	ca, root := must(state.readAuthority()), must(must(readFile(state.caFile())).certificates())[0]
 	if root.PublicKey.(*ecdsa.PublicKey).Equal(ca.signer.Leaf.PublicKey) || bytes.Count(must(os.ReadFile(state.keyFile())), []byte("BEGIN PRIVATE")) != 1 {
-		t.Error("the folder should hold one key, and not the root's")
+		t.Error("the folder should contain one key, and not the root's")
 	}
 	// As Java does, this client takes only the name and the key of a root.
 	root.PermittedDNSDomains, root.PermittedIPRanges = nil, nil
@@ -69,7 +69,7 @@ func TestAReleasedCAGoesOnWorking(t *testing.T) {
 			_, err := handshake(s.TLSConfig(), trustingOnly(released.caFile(), name))
 			check(t, err)
 		}
-		if must(readFile(s.folder.keyFile())).text != must(readFile(released.keyFile())).text || !holds(s.BundleFile(), must(released.readAuthority()).signer.Leaf) {
+		if must(readFile(s.folder.keyFile())).text != must(readFile(released.keyFile())).text || !contains(s.BundleFile(), must(released.readAuthority()).signer.Leaf) {
 			t.Error("the CA changed, or is not in the bundle")
 		}
 	})
@@ -234,20 +234,20 @@ func TestCloudsShareTheBundle(t *testing.T) {
 	cfgB.Upstream.CAFile, cfgB.TLS.BundleFile = b.file, filepath.Join(t.TempDir(), "copy.pem")
 	first, second := open(t, cfgA), open(t, &cfgB)
 	bundle := first.BundleFile()
-	if !holds(bundle, a.Leaf) || !holds(bundle, b.Leaf) || bytes.Contains(must(os.ReadFile(bundle)), []byte("PRIVATE")) {
-		t.Error("bundle.pem should hold both clouds' CAs, and no key")
+	if !contains(bundle, a.Leaf) || !contains(bundle, b.Leaf) || bytes.Contains(must(os.ReadFile(bundle)), []byte("PRIVATE")) {
+		t.Error("bundle.pem should contain both clouds' CAs, and no key")
 	}
 	if !bytes.Contains(must(os.ReadFile(bundle)), encodeCertificate(must(systemRoots().certificates())[0].Raw)) {
 		t.Error("bundle.pem lacks the system's roots")
 	}
-	if copied := cfgB.TLS.BundleFile; holds(copied, a.Leaf) || !holds(copied, b.Leaf) || !bytes.Contains(must(os.ReadFile(copied)), must(first.folder.readAuthority()).PEM()) {
-		t.Error("tls.bundle_file should hold our CA and its own cloud's alone")
+	if copied := cfgB.TLS.BundleFile; contains(copied, a.Leaf) || !contains(copied, b.Leaf) || !bytes.Contains(must(os.ReadFile(copied)), must(first.folder.readAuthority()).PEM()) {
+		t.Error("tls.bundle_file should contain our CA and its own cloud's alone")
 	}
 
 	check(t, first.Close())
 	c := newCompany(t, "c")
 	check(t, second.SetUpstream(config.Upstream{CAFile: c.file}))
-	if holds(bundle, a.Leaf) || holds(bundle, b.Leaf) || !holds(bundle, c.Leaf) {
+	if contains(bundle, a.Leaf) || contains(bundle, b.Leaf) || !contains(bundle, c.Leaf) {
 		t.Error("bundle.pem should forget the CAs that no running proxy uses")
 	}
 }

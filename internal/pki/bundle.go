@@ -43,7 +43,7 @@ func join(files []file) []byte {
 // publish writes bundle.pem with own, the CAs that this process's clients need.
 //
 // Proxies for other clouds may share the folder. So each leaves its CAs in a
-// file, and holds a shared lock on it until it ends: bundle.pem has the CAs of
+// file, and keeps a shared lock on it until it ends: bundle.pem has the CAs of
 // all that run, and forgets the rest. The lock that it returns, even with an
 // error, takes the place of claim.
 func (f folder) publish(own []byte, claim *flock.Flock) (*flock.Flock, error) {

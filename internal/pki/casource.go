@@ -13,7 +13,7 @@ func isPEM(source string) bool { return strings.Contains(source, "-----BEGIN") }
 
 func readSource(source string) (file, error) {
 	if isPEM(source) {
-		return file{"the PEM text", source}, nil // which may hold a key, so no error may quote it
+		return file{"the PEM text", source}, nil // which may contain a key, so no error may quote it
 	}
 	if info, err := os.Stat(source); err != nil || !info.IsDir() {
 		return readFile(source)
@@ -21,13 +21,13 @@ func readSource(source string) (file, error) {
 	entries, err := os.ReadDir(source)
 	var files []file
 	for _, entry := range entries {
-		f, _ := readFile(filepath.Join(source, entry.Name())) // a folder may hold other things too
+		f, _ := readFile(filepath.Join(source, entry.Name())) // a folder may contain other things too
 		files = append(files, f)
 	}
 	return file{source, string(join(files))}, err
 }
 
-// CheckCA says why a source holds no certificate, if it holds none.
+// CheckCA says why a source has no certificate, if it has none.
 func CheckCA(source string) error {
 	ca, err := readSource(source)
 	if err != nil {

@@ -171,7 +171,7 @@ func TestACMERefusesNamesThatItCannotOrder(t *testing.T) {
 func TestUpstreamSettingsMayBePEMText(t *testing.T) {
 	ca, cfg := newCompany(t, "company"), settings(t)
 	cfg.Upstream.CAFile, cfg.Upstream.CertFile = string(encodeCertificate(ca.Leaf.Raw)), string(ca.pair(day))
-	if s := open(t, cfg); !holds(s.BundleFile(), ca.Leaf) {
+	if s := open(t, cfg); !contains(s.BundleFile(), ca.Leaf) {
 		t.Error("the bundle lacks the cloud's CA")
 	}
 }

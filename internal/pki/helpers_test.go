@@ -96,7 +96,7 @@ func nextPoll() {
 
 // handshake connects two settings in memory, and returns the client's view.
 func handshake(server, client *tls.Config) (tls.ConnectionState, error) {
-	// A pipe has no buffer, and both sides may write at once: the relays hold what they wrote.
+	// A pipe has no buffer, and both sides may write at once: the relays keep what they wrote.
 	near, nearRelay := net.Pipe()
 	far, farRelay := net.Pipe()
 	for from, to := range map[net.Conn]net.Conn{nearRelay: farRelay, farRelay: nearRelay} {
@@ -152,6 +152,6 @@ func write(t *testing.T, path string, content []byte) string {
 	return path
 }
 
-func holds(bundle string, ca *x509.Certificate) bool {
+func contains(bundle string, ca *x509.Certificate) bool {
 	return bytes.Contains(must(os.ReadFile(bundle)), encodeCertificate(ca.Raw))
 }

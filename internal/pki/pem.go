@@ -13,7 +13,7 @@ import (
 
 const certificateBlock = "CERTIFICATE"
 
-// file is a path with what it held when it was read.
+// file is a path with what it contained when it was read.
 type file struct{ path, text string }
 
 func readFile(path string) (file, error) {
@@ -52,7 +52,7 @@ func (f file) blocks() ([]*pem.Block, error) {
 }
 
 // certificates parses the file's certificates. It skips any that Go cannot
-// read, as system bundles hold a few.
+// read, as system bundles contain a few.
 func (f file) certificates() ([]*x509.Certificate, error) {
 	blocks, err := f.blocks()
 	if err != nil {

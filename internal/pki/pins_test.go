@@ -78,7 +78,7 @@ func TestPins(t *testing.T) {
 		}
 	}
 	if err := own.Remove(origin); err != nil || accepts(own, "keystone.test", pinned) {
-		t.Errorf("the pin holds after its removal: %v", err)
+		t.Errorf("the pin counts after its removal: %v", err)
 	}
 	if own.Remove(origin) == nil {
 		t.Error("removed a pin that does not exist")

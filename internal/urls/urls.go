@@ -51,7 +51,7 @@ func SameKeystone(a, b string) bool {
 func Parse(text string) (*url.URL, error) {
 	text = strings.TrimSpace(text)
 	if strings.Contains(text, "@") {
-		return nil, errors.New("the URL must not hold a user name or password")
+		return nil, errors.New("the URL must not contain a user name or password")
 	}
 	if strings.ContainsAny(text, "?#") {
 		return nil, errors.New("the URL must not have a query or a fragment")

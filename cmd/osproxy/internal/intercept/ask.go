@@ -57,12 +57,13 @@ func askForKeystone(ctx context.Context, candidates []target) outcome {
 // It sends no credential, so it need not verify the server.
 func askOrigin(ctx context.Context, to target) outcome {
 	var wantsCertificate atomic.Bool
-	client := transport.New(transport.Options{TLS: &tls.Config{
-		InsecureSkipVerify: true,
-		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+	// As a pin, so that an https:// proxy on the way, which may get a password, is still verified.
+	client := transport.New(transport.Options{Pin: func(settings *tls.Config, _ string) {
+		settings.InsecureSkipVerify = true
+		settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			wantsCertificate.Store(true)
 			return &tls.Certificate{}, nil
-		},
+		}
 	}})
 	defer client.Close()
 	options := to.dialOptions()

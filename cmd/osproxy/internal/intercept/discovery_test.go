@@ -222,3 +222,15 @@ func FuzzVersionDocument(f *testing.F) {
 		}
 	})
 }
+
+func TestABrief404DoesNotLastTheRun(t *testing.T) {
+	r := newRig(t, nil)
+	c := r.newCloud()
+	c.answerInFront(http.StatusNotFound, isDiscovery)
+	if r.get(c.AuthURL(), "").intercepted {
+		t.Fatal("intercepted on a guess")
+	}
+	c.front.Store(nil)
+	time.Sleep(firstPause) // sockets keep a fake clock from running
+	r.wantGuarded(c, c.AuthURL())
+}

@@ -394,3 +394,25 @@ func TestWarningsAreBounded(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAListenerThatRewritesURLsUsesTheLastingCAToo(t *testing.T) {
+	first := newRig(t, nil)
+	c := first.newCloud()
+	keystone, _ := urls.ParseOrigin(c.URL())
+	cas, err := pki.CoverHosts(first.options.Config.StateDir, keystone, []string{keystone.Host})
+	check(t, err)
+	for r, wantLines := range map[*rig]int{first: 1, first.laterRun(): 0} {
+		listener, err := r.Add(Cloud{AuthURL: c.AuthURL(), Redirect: true})
+		check(t, err)
+		client := &http.Client{Transport: &http.Transport{TLSClientConfig: trusting(cas.PEM()), DisableKeepAlives: true}}
+		for range 2 {
+			if _, err := client.Head(listener); (err == nil) != (wantLines == 0) {
+				t.Errorf("got %v", err)
+			}
+		}
+		r.shutdown()
+		if got := r.warned(); strings.Count(got, "osproxy ca "+c.URL()) != wantLines {
+			t.Errorf("warnings: %q", got)
+		}
+	}
+}

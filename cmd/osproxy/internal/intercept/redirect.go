@@ -1,11 +1,16 @@
 package intercept
 
 import (
+	"bytes"
 	"crypto/tls"
 	"fmt"
+	"io"
+	"log"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/osproxy/osproxy/cmd/osproxy/internal/server"
 	"github.com/osproxy/osproxy/internal/config"
@@ -35,7 +40,9 @@ func (s *Server) redirectFor(root string, chosen bool) (*cloud, error) {
 	c := s.newCloud(root)
 	c.redirectURL = strings.TrimSuffix(cfg.ClientURL(address), "/v3")
 
+	httpServer := server.NewHTTPServer(c, s.options.Log)
 	if !cfg.TLS.Off {
+		c.watchHandshakes(httpServer)
 		host, _, _ = net.SplitHostPort(address)
 		names := append([]string{host, "localhost", "::1"}, cfg.TLS.Names...)
 		signer := s.authority
@@ -48,11 +55,37 @@ func (s *Server) redirectFor(root string, chosen bool) (*cloud, error) {
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return signer.Certificate(names...) },
 		})
 	}
-	httpServer := server.NewHTTPServer(c, s.options.Log)
 	s.servers = append(s.servers, httpServer)
 	s.redirects = append(s.redirects, c)
 	go s.serve(httpServer, listener)
 	return c, nil
+}
+
+// watchHandshakes says once that clients refuse the certificate, in place of net/http's line for each.
+func (c *cloud) watchHandshakes(httpServer *http.Server) {
+	var served atomic.Bool
+	httpServer.ErrorLog = log.New(withoutHandshakes{httpServer.ErrorLog.Writer()}, "", 0)
+	httpServer.ConnState = func(conn net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateActive:
+			served.Store(true)
+		case http.StateClosed:
+			// Handshake repeats its result. A client that has been served may hang up on a connection that it has to spare.
+			secured := conn.(*tls.Conn)
+			if isRefusedCertificate(secured.Handshake()) || !served.Load() && secured.ConnectionState().Version != 0 {
+				c.warnOfRefusal(c.origin)
+			}
+		}
+	}
+}
+
+type withoutHandshakes struct{ io.Writer }
+
+func (w withoutHandshakes) Write(line []byte) (int, error) {
+	if bytes.HasPrefix(line, []byte("http: TLS handshake error")) {
+		return len(line), nil
+	}
+	return w.Writer.Write(line)
 }
 
 // isRedirect is true of our own listeners, which answer as a Keystone and are guarded already.

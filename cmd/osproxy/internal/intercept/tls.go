@@ -37,8 +37,8 @@ func (s *Server) intercept(client *peekedConn, to target) {
 	}
 	// Node and GnuTLS judge the certificate after the handshake, and just hang up. So does Go with a connection that it has to spare.
 	hungUp := to.variables != transport.GoVariables && (err != nil || secured.ended != nil)
-	if presented && (hungUp || isRefusedCertificate(err)) {
-		s.warnOfRefusal(to.origin)
+	if c := s.clouds.first(func(c *cloud) bool { return c.wants(to.origin) }); c != nil && presented && (hungUp || isRefusedCertificate(err)) {
+		c.warnOfRefusal(to.origin)
 	}
 	_ = client.Close()
 }
@@ -58,11 +58,9 @@ func isRefusedCertificate(err error) bool {
 	return err != nil && (transport.IsAlert(err) || strings.Contains(err.Error(), "bad record MAC"))
 }
 
-func (s *Server) warnOfRefusal(at urls.Origin) {
-	if c := s.clouds.first(func(c *cloud) bool { return c.wants(at) }); c != nil {
-		s.Warn("a client of " + at.String() + " refused the proxy's certificate, or hung up on it: if it has a CA file of its own " +
-			"(such as cacert_file, ca-file or curl --cacert), add to that what `osproxy ca " + c.root + "` prints")
-	}
+func (c *cloud) warnOfRefusal(at urls.Origin) {
+	c.server.Warn("a client of " + at.String() + " refused the proxy's certificate, or hung up on it: if it has a CA file of its own " +
+		"(such as cacert_file, ca-file or curl --cacert), add to that what `osproxy ca " + c.root + "` prints")
 }
 
 type targetKey struct{}

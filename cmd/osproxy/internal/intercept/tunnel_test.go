@@ -131,3 +131,13 @@ func TestEachClientGetsTheProxyThatItWouldHaveUsed(t *testing.T) {
 		}
 	}
 }
+
+func TestDiscoveryGivesNoPasswordToAnUnverifiedProxy(t *testing.T) {
+	useCompanyProxy(t, http.StatusForbidden)
+	r := newRig(t, nil)
+	impostor := r.serve(func(http.ResponseWriter, *http.Request) { t.Error("it got the password") })
+	t.Setenv("https_proxy", strings.Replace(impostor, "//", "//staff:secret@", 1))
+	if _, status := r.connect("site.test:443", "curl/8", ""); status != http.StatusBadGateway {
+		t.Errorf("got %d", status)
+	}
+}
