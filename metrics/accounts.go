@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -17,13 +18,15 @@ type Account struct {
 	AttemptsLeft int
 	// StaleClients have lately repeated a refused password.
 	StaleClients int
+	// LastStaleLogin is when one of them last did.
+	LastStaleLogin time.Time
 	// Held is set when some untried password would be turned away.
 	Held bool
 }
 
 // AccountGauges reports the accounts at risk as of the last Set.
 type AccountGauges struct {
-	atRisk, held, left, staleClient *prometheus.Desc
+	atRisk, held, left, staleClient, staleLogin *prometheus.Desc
 
 	mu      sync.Mutex
 	byCloud map[string][]Account
@@ -39,6 +42,7 @@ func newAccountGauges(registry prometheus.Registerer) *AccountGauges {
 		held:        desc("accounts_held", "Accounts for which an untried password is turned away."),
 		left:        desc("account_attempts_left", "Attempts that the guard may still spend on an account at risk.", "account"),
 		staleClient: desc("account_stale_clients", "Clients that keep sending an account's refused password.", "account"),
+		staleLogin:  desc("account_stale_login_timestamp_seconds", "When a client last repeated an account's refused password.", "account"),
 	}
 	registry.MustRegister(g)
 	return g
@@ -63,7 +67,7 @@ func (g *AccountGauges) worstFirst() []Account {
 
 // Describe implements prometheus.Collector.
 func (g *AccountGauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{g.atRisk, g.held, g.left, g.staleClient} {
+	for _, desc := range []*prometheus.Desc{g.atRisk, g.held, g.left, g.staleClient, g.staleLogin} {
 		out <- desc
 	}
 }
@@ -86,6 +90,9 @@ func (g *AccountGauges) Collect(out chan<- prometheus.Metric) {
 		if worse, ok := series[account.Name]; ok {
 			account.AttemptsLeft = worse.AttemptsLeft
 			account.StaleClients += worse.StaleClients
+			if worse.LastStaleLogin.After(account.LastStaleLogin) {
+				account.LastStaleLogin = worse.LastStaleLogin
+			}
 		}
 		series[account.Name] = account
 	}
@@ -94,5 +101,8 @@ func (g *AccountGauges) Collect(out chan<- prometheus.Metric) {
 	for name, account := range series {
 		gauge(g.left, account.AttemptsLeft, name)
 		gauge(g.staleClient, account.StaleClients, name)
+		if account.StaleClients > 0 {
+			out <- prometheus.MustNewConstMetric(g.staleLogin, prometheus.GaugeValue, float64(account.LastStaleLogin.Unix()), name)
+		}
 	}
 }
