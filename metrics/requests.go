@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/osproxy/osproxy/auth/keystone"
 )
 
 // Request is a request that has ended.
@@ -19,15 +17,11 @@ type Request struct {
 	Took            time.Duration
 	// UserID, and UserName as name@domain, are empty unless Keystone has vouched for a user.
 	UserID, UserName string
-	User             *keystone.Entity
 	UserAgent        string
 }
 
 // Count counts a request.
 func (m *Metrics) Count(r Request) {
-	if r.User != nil {
-		r.UserID, r.UserName = r.User.ID, r.User.String()
-	}
 	s, method := m.requests, KnownMethod(r.Method)
 	s.count.WithLabelValues(r.Service, method, strconv.Itoa(r.Status)).Inc()
 	s.seconds.WithLabelValues(r.Service, method).Observe(r.Took.Seconds())

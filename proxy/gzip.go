@@ -11,8 +11,6 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/flate"
-
-	"github.com/osproxy/osproxy/internal/buffer"
 )
 
 // acceptOnlyGzip narrows a request to the one coding that links can be read in.
@@ -74,5 +72,3 @@ func (d *deflater) pack(chunk []byte, last bool) []byte {
 	}
 	return d.packed.Bytes()
 }
-
-var isGzipped, gunzip = buffer.IsGzipped, buffer.Gunzip

@@ -17,6 +17,7 @@ type handler struct {
 	failures    *failures
 	reporter    *reporter
 	memory      *buffer.Budget
+	answers     *buffer.Answers
 	idleTimeout time.Duration
 }
 
@@ -27,6 +28,7 @@ func (p *Proxy) newHandler(cfg *config.Config, transport http.RoundTripper) *han
 		failures:    newFailures(p.options.Metrics, p.options.Log),
 		reporter:    p.reporter,
 		memory:      &p.memory,
+		answers:     &p.answers,
 		idleTimeout: cfg.Upstream.IdleTimeout,
 	}
 }
@@ -78,11 +80,22 @@ func (h *handler) serve(x *exchange, r *http.Request) error {
 	if err := h.describer.describeCall(d, r, x.body); err != nil {
 		return err
 	}
+	if owner, _ := d.Owner(); !request.IsRead(d.Method) && h.answers.Overdrawn(owner) {
+		return errTooManyAnswers
+	}
 	resp, err := h.chain.RoundTrip(outbound(d, r, x.body))
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
+	if answer := answerOf(d, resp); answer.Bytes > 0 {
+		if !request.IsRead(d.Method) {
+			h.answers.Open(answer) // the cloud has acted, and the client must learn of it
+		} else if !h.answers.TryOpen(answer) {
+			return errTooManyAnswers
+		}
+		defer h.answers.Close(answer)
+	}
 	h.reporter.answered(d, resp)
 	return x.reply.relay(d, resp)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/osproxy/osproxy/internal/apierror"
 	"github.com/osproxy/osproxy/internal/buffer"
+	"github.com/osproxy/osproxy/proxy/request"
 )
 
 const (
@@ -20,7 +21,37 @@ const (
 var errNoRoom = apierror.New(http.StatusTooManyRequests, apierror.ReasonHeld,
 	"Too many requests from this address are unfinished or waiting. Send fewer at once.").After(time.Second)
 
-// reserveHeaders counts large headers, which stay in memory for as long as their request is held.
+var errTooManyAnswers = apierror.New(http.StatusTooManyRequests, apierror.ReasonHeld,
+	"Too many downloads or large answers are open at once. Read them to their end, or ask for fewer at once.").After(time.Second)
+
+// What an open answer takes of the process's memory, as e2e/hostile measures it: buffers, goroutines,
+// the connection to the cloud, and some room for the garbage collector.
+const (
+	streamedAnswer  = 192 << 10
+	rewrittenAnswer = 384 << 10
+	// tinyAnswer fits net/http's own buffer, so the handler never waits for its client.
+	tinyAnswer = 3 << 10
+)
+
+// answerOf says whose memory an answer takes while its client does not read, and how much.
+func answerOf(d *request.Description, resp *http.Response) buffer.Answer {
+	answer := buffer.Answer{Address: d.Address}
+	answer.Owner, _ = d.Owner()
+	if resp.Body == http.NoBody || resp.ContentLength >= 0 && resp.ContentLength <= tinyAnswer {
+		return answer
+	}
+	switch body := resp.Body.(type) {
+	case *buffer.Body:
+		answer.Bytes = 2 * (requestOverhead + cap(body.Data))
+	case *rewritingReader:
+		answer.Bytes = rewrittenAnswer
+	default:
+		answer.Bytes = streamedAnswer
+	}
+	return answer
+}
+
+// reserveHeaders counts large headers, which stay in memory for as long as their request waits.
 func reserveHeaders(memory *buffer.Reservation, r *http.Request) error {
 	const perField = 64 // its place in the map
 	size := len(r.RequestURI)
@@ -35,7 +66,7 @@ func reserveHeaders(memory *buffer.Reservation, r *http.Request) error {
 	return nil
 }
 
-// reserveWindow counts what an HTTP/2 client can send of streamed bodies while they are held.
+// reserveWindow counts what an HTTP/2 client can send of streamed bodies while they wait.
 func reserveWindow(memory *buffer.Reservation, r *http.Request) error {
 	if !memory.Share(r.RemoteAddr, receiveWindow) {
 		return errNoRoom

@@ -56,6 +56,7 @@ type Proxy struct {
 	limits   *limits
 	reporter *reporter
 	memory   buffer.Budget
+	answers  buffer.Answers
 
 	current atomic.Pointer[generation]
 

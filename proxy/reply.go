@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/osproxy/osproxy/internal/apierror"
@@ -16,6 +17,11 @@ import (
 
 // fullRecord is a little under the most that one TLS record carries.
 const fullRecord = 12 << 10
+
+// chunkSize is how much of a stream is relayed at once, and stays in memory while its client does not read.
+const chunkSize = 32 << 10
+
+var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 // reply is the way back to a client, which may be slow but may not stall.
 type reply struct {
@@ -99,14 +105,14 @@ func (r *reply) writeWhole(body []byte) error {
 
 // stream copies a body as it arrives.
 func (r *reply) stream(body io.Reader) error {
-	chunk := buffer.Get()
-	defer chunk.Close()
+	chunk := chunks.Get().(*[chunkSize]byte)
+	defer chunks.Put(chunk)
 	for {
-		n, readErr := body.Read(chunk.Data[:buffer.Size])
+		n, readErr := body.Read(chunk[:])
 		if readErr == io.EOF {
-			return r.writeWhole(chunk.Data[:n])
+			return r.writeWhole(chunk[:n])
 		}
-		if err := cmp.Or(r.send(chunk.Data[:n]), readErr); err != nil {
+		if err := cmp.Or(r.send(chunk[:n]), readErr); err != nil {
 			return err
 		}
 	}

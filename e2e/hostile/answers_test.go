@@ -128,3 +128,23 @@ func download(client rig.Client, request *http.Request, expected io.Reader) erro
 	}
 	return nil
 }
+
+// net/http logs the start of one, which may be a token.
+func TestASurplusAnswerIsNotLogged(t *testing.T) {
+	s := newStage(t)
+	hungUp := make(chan struct{}, 1)
+	nova := s.mount(t, "compute", func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := w.(http.Hijacker).Hijack()
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "HTTP/1.1 204 No Content\r\n\r\nHTTP/1.1 201 Created\r\nX-Subject-Token: planted\r\n\r\n")
+		_, _ = io.Copy(io.Discard, conn)
+		hungUp <- struct{}{}
+	})
+	s.run(t, flat, func() {
+		s.clients[0].Do(s.request(t, http.MethodGet, nova+"/servers", nil)).Expect(t, http.StatusNoContent)
+		harness.Eventually(t, "the proxy to hang up on the cloud", func() bool { return len(hungUp) == 1 })
+		if strings.Contains(s.Stderr(t), "planted") {
+			t.Error("the token is in the log")
+		}
+	})
+}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/osproxy/osproxy/e2e/harness"
 	"github.com/osproxy/osproxy/e2e/hostile/rig"
+	"github.com/osproxy/osproxy/internal/pki"
 )
 
 // dial connects to the proxy, and shakes hands unless config is nil.
@@ -106,10 +107,11 @@ func trickle(conn net.Conn) {
 	}
 }
 
-func TestTenThousandIdleConnections(t *testing.T) {
-	const count = 10_000
-	s := newStage(t, "--rate=off")
-	s.run(t, 512, func() {
+func TestNineThousandIdleConnections(t *testing.T) {
+	const count, kept = 9000, 1000
+	s := newStage(t)
+	users := s.addCrowd()
+	s.run(t, oneClient, func() {
 		for _, client := range s.clients {
 			client.Transport.TLSClientConfig.CurvePreferences = []tls.CurveID{tls.X25519} // the cheapest
 			client.Transport.DialContext = dialWithoutTimeWait
@@ -123,8 +125,9 @@ func TestTenThousandIdleConnections(t *testing.T) {
 			}
 		}
 		defer closeAll()
-		use := func(i int) error {
-			if got := rig.Read(conns[i].RoundTrip(s.listNetworks(t, s.token))); got.Status != http.StatusOK {
+		use := func(i int) error { // with no token, and no limit to wait for
+			got := rig.Read(conns[i].RoundTrip(rig.NewRequest(t.Context(), http.MethodGet, "https://"+s.Listen+pki.CAPath, nil)))
+			if got.Status != http.StatusOK {
 				return fmt.Errorf("got %d %s", got.Status, got.Body)
 			}
 			return nil
@@ -136,13 +139,12 @@ func TestTenThousandIdleConnections(t *testing.T) {
 			return use(i)
 		})
 		s.awaitBystander(t)
-		if open := s.Metric(t, "process_open_fds"); open < count {
-			t.Errorf("the proxy has only %v files open", open)
-		}
-		crowd(t, 100, 1, use) // those that have been idle longest still work
+		s.serveCrowd(t, users, s.URL(s.cloud.URL())+"/network/v2.0/networks")
+		crowd(t, kept, 4, func(i int) error { return use(count - kept + i) })
 		closeAll()
 		harness.Eventually(t, "the proxy to let go of them", func() bool {
-			return s.Metric(t, "process_open_fds") < 64 && s.Metric(t, "go_goroutines") < 64
+			// What is left is the connections to the cloud, with two goroutines each.
+			return s.Metric(t, "process_open_fds") < 64 && s.Metric(t, "go_goroutines") < 128
 		})
 	})
 }

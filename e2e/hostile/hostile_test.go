@@ -23,6 +23,9 @@ import (
 // proxy that has hashed one password has peaked at about half of it.
 const flat = 64
 
+// oneClient is the cap for what one client can make a proxy with default settings take.
+const oneClient = 128
+
 type stage struct {
 	*rig.Proxy
 	cloud   *fakecloud.Server
@@ -72,6 +75,7 @@ func (s *stage) run(t *testing.T, capMiB int, abuse func()) {
 			s.logInAndList(t, clients[s.served.Load()%2])
 		}
 	})
+	bystander.Go(func() { s.EnforceCap(done, t, capMiB) })
 	abuse()
 	s.awaitBystander(t)
 

@@ -2,7 +2,7 @@ package buffer
 
 import "sync"
 
-// Bounds on the memory that clients' requests take while they are read or held.
+// Bounds on the memory that clients' requests take while they are read or wait.
 // Heavy users share only half of the whole, so that light ones always find room.
 const (
 	maxPerAddress = 16 << 20

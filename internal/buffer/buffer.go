@@ -1,4 +1,4 @@
-// Package buffer holds bodies in memory that is reused between requests.
+// Package buffer keeps bodies in memory that is reused between requests, and bounds that memory.
 package buffer
 
 import (

@@ -4,11 +4,14 @@
 package rig
 
 import (
+	"context"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/osproxy/osproxy/e2e/harness"
 )
@@ -59,10 +62,31 @@ func (p *Proxy) URL(upstream string) string {
 // PeakMiB is the most memory that the process has ever had resident, by the kernel's count.
 func (p *Proxy) PeakMiB(t testing.TB) int {
 	t.Helper()
-	_, line, _ := strings.Cut(harness.ReadFile(t, fmt.Sprintf("/proc/%d/status", p.PID())), "VmHWM:")
-	var kib int
-	if _, err := fmt.Sscan(line, &kib); err != nil {
+	peak, err := p.peakMiB()
+	if err != nil {
 		t.Fatalf("osproxy has ended: %v", err)
 	}
-	return kib >> 10
+	return peak
+}
+
+func (p *Proxy) peakMiB() (int, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	if err != nil {
+		return 0, err
+	}
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int
+	_, err = fmt.Sscan(line, &kib)
+	return kib >> 10, err
+}
+
+// EnforceCap kills the proxy if it passes a cap before ctx ends, as a container's limit would.
+func (p *Proxy) EnforceCap(ctx context.Context, t testing.TB, capMiB int) {
+	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		if peak, _ := p.peakMiB(); peak > capMiB { // the test itself notices a proxy that has ended
+			t.Errorf("the proxy is killed at %d MiB; the cap is %d", peak, capMiB)
+			p.Kill()
+			return
+		}
+	}
 }

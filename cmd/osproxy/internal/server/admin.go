@@ -3,6 +3,8 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
+	"net"
 	"net/http"
 	"runtime"
 	"sync/atomic"
@@ -11,9 +13,44 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/metrics"
 )
 
 const adminTimeout = 30 * time.Second
+
+// admin is the admin port.
+type admin struct {
+	server   *http.Server
+	listener net.Listener
+	address  string // to dial
+}
+
+// listenAdmin binds the port, and serves nothing yet.
+func listenAdmin(address string, registry *prometheus.Registry, draining *atomic.Bool, log *slog.Logger) (*admin, error) {
+	listener, address, err := listen(address, "--admin-listen", maxAdminConnections)
+	if err != nil {
+		return nil, err
+	}
+	server := newHTTPServer(adminHandler(registry, draining), log, &connections{room: maxAdminConnections})
+	server.ReadTimeout, server.WriteTimeout = adminTimeout, adminTimeout
+	return &admin{server, listener, address}, nil
+}
+
+// ServeMetrics returns new metrics, which the admin port at address shows until stop, unless that port is off.
+func ServeMetrics(address, version string, log *slog.Logger) (_ *metrics.Metrics, stop func(), err error) {
+	registry := newRegistry(version)
+	if address == config.AdminOff {
+		return metrics.New(registry), func() {}, nil
+	}
+	port, err := listenAdmin(address, registry, new(atomic.Bool), log)
+	if err != nil {
+		return nil, nil, err
+	}
+	go func() { _ = port.server.Serve(port.listener) }() // until stop
+	return metrics.New(registry), func() { _ = port.server.Close() }, nil
+}
 
 func newRegistry(version string) *prometheus.Registry {
 	registry := prometheus.NewRegistry()

@@ -5,47 +5,112 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"net/netip"
 	"sync"
 	"time"
 )
 
-// connections follows the clients' open connections. When they fill the room,
-// the one that has had no request for longest is closed, so that idle
-// connections cannot keep a new client out.
+// Bounds on the connections that have no request, of about 35 KiB each. Those that have one are
+// bounded with their requests, by the client's own address. So a balancer, whose connections
+// all have its address, is never refused: it only keeps fewer of them idle.
+const (
+	maxIdlePerAddress = 1024
+	maxIdleInAll      = 4096
+)
+
+// connections tracks a server's open connections. Past a bound it closes the one that
+// has had no request for longest, so that idle connections cannot keep a new client out.
 type connections struct {
+	// room is the listener's limit. Zero is none.
 	room int
 
 	mu   sync.Mutex
-	open map[net.Conn]*list.Element
-	// order has the connections with a request at the back, and before them the others, oldest first.
-	order list.List
-	busy  *list.Element // marks where those with a request begin
+	open map[net.Conn]*connection
+	// These have the idle connections, oldest first.
+	idle      list.List
+	byAddress map[netip.Prefix]*list.List
+}
+
+type connection struct {
+	net.Conn
+	address netip.Prefix
+	closing bool
+	// Its places in the lists, while it is idle.
+	inAll, inAddress *list.Element
 }
 
 func (c *connections) track(conn net.Conn, state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.open == nil {
-		c.open, c.busy = map[net.Conn]*list.Element{}, c.order.PushBack(nil)
+	if state == http.StateNew {
+		c.add(conn)
 	}
-	if c.open[conn] == nil && state != http.StateNew {
+	tracked := c.open[conn]
+	if tracked == nil {
 		return // HTTP/2 may report on a connection that has closed
 	}
+	c.unlist(tracked)
 	switch state {
-	case http.StateNew:
-		if oldest := c.order.Front(); len(c.open)+1 >= c.room && oldest != c.busy {
-			c.order.MoveToBack(oldest)
-			go oldest.Value.(net.Conn).Close() // TLS may linger over its goodbye
-		}
-		c.open[conn] = c.order.InsertBefore(conn, c.busy)
-	case http.StateActive:
-		c.order.MoveToBack(c.open[conn])
-	case http.StateIdle:
-		c.order.MoveBefore(c.open[conn], c.busy)
+	case http.StateNew, http.StateIdle:
+		c.listIdle(tracked)
 	case http.StateClosed, http.StateHijacked:
-		c.order.Remove(c.open[conn])
 		delete(c.open, conn)
+	case http.StateActive:
 	}
+}
+
+func (c *connections) add(conn net.Conn) {
+	if c.open == nil {
+		c.open, c.byAddress = map[net.Conn]*connection{}, map[netip.Prefix]*list.List{}
+	}
+	if c.room > 0 && len(c.open)+1 >= c.room && c.idle.Len() > 0 {
+		c.closeOldest(&c.idle)
+	}
+	c.open[conn] = &connection{Conn: conn, address: addressOf(conn)}
+}
+
+// addressOf is the peer's address, or for IPv6 its /64, all of which one host may use.
+func addressOf(conn net.Conn) netip.Prefix {
+	peer, _ := netip.ParseAddrPort(conn.RemoteAddr().String()) // any other kind counts as one address
+	address := peer.Addr().Unmap()
+	prefix, _ := address.Prefix(min(address.BitLen(), 64))
+	return prefix
+}
+
+func (c *connections) listIdle(conn *connection) {
+	if conn.closing {
+		return
+	}
+	neighbours := c.byAddress[conn.address]
+	if neighbours == nil {
+		neighbours = list.New()
+		c.byAddress[conn.address] = neighbours
+	}
+	conn.inAll, conn.inAddress = c.idle.PushBack(conn), neighbours.PushBack(conn)
+	if neighbours.Len() > maxIdlePerAddress {
+		c.closeOldest(neighbours)
+	} else if c.idle.Len() > maxIdleInAll {
+		c.closeOldest(&c.idle)
+	}
+}
+
+func (c *connections) unlist(conn *connection) {
+	if conn.inAll == nil {
+		return
+	}
+	c.idle.Remove(conn.inAll)
+	neighbours := c.byAddress[conn.address]
+	if neighbours.Remove(conn.inAddress); neighbours.Len() == 0 {
+		delete(c.byAddress, conn.address)
+	}
+	conn.inAll, conn.inAddress = nil, nil
+}
+
+func (c *connections) closeOldest(idle *list.List) {
+	oldest := idle.Front().Value.(*connection)
+	c.unlist(oldest)
+	oldest.closing = true
+	go oldest.Close() // TLS may linger over its goodbye
 }
 
 func (c *connections) count() int {

@@ -24,7 +24,7 @@ const (
 )
 
 // listen also returns the address to dial, with the port that was really bound.
-func (s *Server) listen(address, flag string, limit int) (net.Listener, string, error) {
+func listen(address, flag string, limit int) (net.Listener, string, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		if op, ok := errors.AsType[*net.OpError](err); ok {
@@ -32,16 +32,20 @@ func (s *Server) listen(address, flag string, limit int) (net.Listener, string, 
 		}
 		return nil, "", fmt.Errorf("cannot listen on %s (%w): stop what holds that port, or choose another with %s", address, err, flag)
 	}
-	s.closers = append(s.closers, listener)
 	host, _, _ := net.SplitHostPort(address)
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	return netutil.LimitListener(listener, limit), config.Dialable(net.JoinHostPort(host, port)), nil
 }
 
-// NewHTTPServer sets no time limit on a body, which may be an image of any size.
+// NewHTTPServer bounds its idle connections. It sets no time limit on a body, which may be an image of any size.
 func NewHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
+	return newHTTPServer(handler, logger, new(connections))
+}
+
+func newHTTPServer(handler http.Handler, logger *slog.Logger, open *connections) *http.Server {
 	return &http.Server{
 		Handler:           handler,
+		ConnState:         open.track,
 		ReadHeaderTimeout: 10 * time.Second,
 		// Longer than clients and balancers keep theirs. The side that closes
 		// first must be the sender, or a POST can cross the close and be lost.

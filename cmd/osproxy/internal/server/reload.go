@@ -58,11 +58,6 @@ func (s *Server) reloadFailed(err error) {
 	s.metrics.Reloads.WithLabelValues("config", "failure").Inc()
 }
 
-// Follow is Watch.
-func (s *Server) Follow(ctx context.Context, load func() (*config.Config, error), signals <-chan os.Signal) {
-	s.Watch(ctx, load, signals)
-}
-
 // Watch reloads on each signal, and whenever load's result or an upstream
 // certificate file changes, until ctx ends.
 func (s *Server) Watch(ctx context.Context, load func() (*config.Config, error), signals <-chan os.Signal) {

@@ -43,13 +43,14 @@ type Server struct {
 	// closers release what Start opened, last first.
 	closers []io.Closer
 
-	clients, admin        *http.Server
-	listener              net.Listener
-	listenAddr, adminAddr string
-	connections           connections
-	draining              atomic.Bool
-	failed                chan error
-	stopOnce              sync.Once
+	clients     *http.Server
+	admin       *admin // nil if that port is off
+	listener    net.Listener
+	listenAddr  string
+	connections connections
+	draining    atomic.Bool
+	failed      chan error
+	stopOnce    sync.Once
 
 	mu          sync.Mutex // guards the rest, and orders reloads
 	config      *config.Config
@@ -78,16 +79,17 @@ func (s *Server) open(options Options) (err error) {
 		return err
 	}
 	// The ports come first, so that a second start changes nothing in the state folder.
-	s.listener, s.listenAddr, err = s.listen(cfg.Listen, "--listen", maxClientConnections)
+	s.listener, s.listenAddr, err = listen(cfg.Listen, "--listen", maxClientConnections)
 	if err != nil {
 		return err
 	}
-	var adminListener net.Listener
+	s.closers = append(s.closers, s.listener)
 	if cfg.AdminListen != config.AdminOff {
-		adminListener, s.adminAddr, err = s.listen(cfg.AdminListen, "--admin-listen", maxAdminConnections)
+		s.admin, err = listenAdmin(cfg.AdminListen, registry, &s.draining, s.log)
 		if err != nil {
 			return err
 		}
+		s.closers = append(s.closers, s.admin.listener)
 	}
 	s.certs, err = pki.Open(cfg, s.log, s.metrics)
 	if err != nil {
@@ -108,15 +110,12 @@ func (s *Server) open(options Options) (err error) {
 	}
 	s.closers = append(s.closers, s.proxy)
 
-	s.clients = NewHTTPServer(http.HandlerFunc(s.serveClient), s.log)
-	s.clients.TLSConfig = s.certs.TLSConfig()
 	s.connections.room = maxClientConnections
-	s.clients.ConnState = s.connections.track
+	s.clients = newHTTPServer(http.HandlerFunc(s.serveClient), s.log, &s.connections)
+	s.clients.TLSConfig = s.certs.TLSConfig()
 	go s.serve(s.clients, s.listener)
-	if adminListener != nil {
-		s.admin = NewHTTPServer(adminHandler(registry, &s.draining), s.log)
-		s.admin.ReadTimeout, s.admin.WriteTimeout = adminTimeout, adminTimeout
-		go s.serve(s.admin, adminListener)
+	if s.admin != nil {
+		go s.serve(s.admin.server, s.admin.listener)
 	}
 	return nil
 }
@@ -155,14 +154,14 @@ func (s *Server) AuthURL() string {
 
 // AdminURL is empty when the admin port is off.
 func (s *Server) AdminURL() string {
-	if s.adminAddr == "" {
+	if s.admin == nil {
 		return ""
 	}
-	return "http://" + s.adminAddr
+	return "http://" + s.admin.address
 }
 
-// CAFile holds the built-in CA's certificate alone. It is empty if that CA is not in use.
+// CAFile contains the built-in CA's certificate alone. It is empty if that CA is not in use.
 func (s *Server) CAFile() string { return s.certs.CAFile() }
 
-// BundleFile holds every root that a client needs, the system's included.
+// BundleFile contains every root that a client needs, the system's included.
 func (s *Server) BundleFile() string { return s.certs.BundleFile() }

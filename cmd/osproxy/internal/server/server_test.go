@@ -251,7 +251,7 @@ func TestAFailedStartLeavesNoPortOpen(t *testing.T) {
 	r := start(t, startCloud(t), "")
 	cfg, err := r.load()
 	check(t, err)
-	cfg.Listen, cfg.AdminListen = r.listenAddr, r.adminAddr
+	cfg.Listen, cfg.AdminListen = r.listenAddr, r.admin.address
 	check(t, r.stop())
 
 	broken := *cfg

@@ -25,7 +25,7 @@ func (s *Server) serveClient(w http.ResponseWriter, r *http.Request) {
 	s.proxy.ServeHTTP(w, r)
 }
 
-// Shutdown lets requests finish, held ones included. If ctx ends first, it cuts
+// Shutdown lets requests finish, waiting ones included. If ctx ends first, it cuts
 // them off and returns ctx's error. Only the first call does anything.
 func (s *Server) Shutdown(ctx context.Context) (err error) {
 	s.stopOnce.Do(func() { err = s.shutdown(ctx) })
@@ -35,7 +35,7 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 func (s *Server) shutdown(ctx context.Context) error {
 	s.draining.Store(true)
 	if s.admin != nil {
-		defer s.admin.Close()
+		defer s.admin.server.Close()
 	}
 	_ = s.listener.Close()
 	s.connections.awaitNone(ctx, keepAliveGrace)

@@ -118,10 +118,11 @@ func TestTheGraceEndsWithTheLastConnection(t *testing.T) {
 			}
 		}
 		expect(0)
-		c.track(nil, http.StateNew)
-		c.track(nil, http.StateIdle)
+		conn := new(watchedConn)
+		c.track(conn, http.StateNew)
+		c.track(conn, http.StateIdle)
 		expect(keepAliveGrace)
-		time.AfterFunc(time.Second, func() { c.track(nil, http.StateClosed) })
+		time.AfterFunc(time.Second, func() { c.track(conn, http.StateClosed) })
 		expect(time.Second)
 	})
 }
