@@ -88,6 +88,9 @@ func gaugeOf(account lockout.Account, duration time.Duration) metrics.Account {
 	for _, sender := range account.Senders {
 		if sender.Repeated && time.Since(sender.LastSeen) < duration {
 			gauge.StaleClients++
+			if sender.LastSeen.After(gauge.LastStaleLogin) {
+				gauge.LastStaleLogin = sender.LastSeen
+			}
 		}
 	}
 	return gauge
