@@ -22,6 +22,8 @@ output "network" { value = data.openstack_networking_network_v2.public.name }
 output "urls" { value = flatten(data.openstack_identity_auth_scope_v3.me.service_catalog[*].endpoints[*].url) }`)
 			s := open(t, user)
 			s = s.with(tofu.Environ...).with("HOME=" + s.home)
+			// The provider does not take its home folder from HOME.
+			shell{home: tofu.Dir}.write(t, "secure.yaml", "clouds: {lab: {auth: {password: "+user.Password+"}}}")
 
 			out := proxied(t, s.osproxy(t, "exec", "--", "tofu", "-chdir="+tofu.Dir, "apply", "-auto-approve"))
 			wantText(t, out, `network = "public"`, "/https_"+strings.Replace(lab.Address(harness.Neutron), ":", "_", 1))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	"gopkg.in/yaml.v3"
 
 	"github.com/osproxy/osproxy/e2e/harness"
@@ -62,10 +63,16 @@ func TestTheManifestGuardsAWrappedCommand(t *testing.T) {
 		return harness.Run(t, withNoCloud(t).env, command[0], command[1:]...)
 	}
 	for range 3 {
-		pod(user.WithPassword("stale")).Fails(t, "osproxy: ")
+		pod(user.WithPassword("stale")).Fails(t, `"level":"WARN"`)
 	}
 	if failures := lab.Failures(t, user); failures != 1 {
 		t.Errorf("Keystone counted %d failures in 3 pods, want 1", failures)
 	}
-	proxied(t, pod(user))
+	good := pod(user)
+	good.OK(t)
+	var closing struct {
+		Message string `json:"msg"`
+	}
+	harness.Check(t, json.Unmarshal([]byte(good.Stderr), &closing))
+	wantText(t, closing.Message, "none failed")
 }
