@@ -68,7 +68,7 @@ func serve(ctx context.Context, load func() (*config.Config, error), stdout, std
 		if cfg.Log.Access {
 			out = stderr // a stream of JSON lines must contain nothing else
 		}
-		_, _ = fmt.Fprint(out, exports.Target{AuthURL: srv.AuthURL(), CAFile: srv.BundleFile()}.Brief())
+		_, _ = fmt.Fprint(out, exports.Target{AuthURL: cfg.ExportedURL(srv.AuthURL(), os.Getenv), CAFile: srv.BundleFile()}.Brief())
 	}
 	debug.FreeOSMemory() // what reading the system's roots left behind
 	go srv.Watch(ctx, load, hangups)

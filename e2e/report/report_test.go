@@ -132,7 +132,7 @@ func TestAJobsSummaryHasTheCloudsReasonAndTheLogOnlyJSON(t *testing.T) {
 	lab := harness.FindLab(t)
 	summary := harness.WriteFile(t, "step_summary_1", "earlier\n")
 	env := append(lab.As(lab.NewUser(t)).Env(t), "GITHUB_STEP_SUMMARY="+summary)
-	const script = `printf 'security group create web\n%s\n%s\n%s\n' "$0" "$0" "$0" | openstack >/dev/null 2>&1`
+	const script = `printf 'container list\nsecurity group create web\n%s\n%s\n%s\n' "$0" "$0" "$0" | openstack >/dev/null 2>&1`
 	result := osproxyExec(t, env, "--log-format=json", "--rate=50/s", "--report="+summary, "--", "sh", "-c", script, "security group rule create --protocol tcp --dst-port 22 web")
 
 	wantMatch(t, harness.ReadFile(t, summary), `^earlier\n\n### `, "`/v2.0/security-group-rules` . 409 . 2 . `Security group rule already exists")

@@ -109,7 +109,7 @@ func ticks(run Seconds) (marks g.Group) {
 	for run > 10*step {
 		step *= 2
 	}
-	for i := 0; Seconds(i)*step/minorPerMajor < run; i++ {
+	for i := 0; Seconds(i)*step/minorPerMajor < 0.97*run; i++ { // a later label would be cut off
 		at := Seconds(i) * step / minorPerMajor
 		marks = append(marks, h.Span(g.If(i%minorPerMajor != 0, h.Class("minor")), style("left:%v%%", percent(at, run)), g.Text(at.String())))
 	}
