@@ -41,6 +41,23 @@ func BenchmarkExec(b *testing.B) {
 	}
 }
 
+// BenchmarkLauncher reports what a launcher adds to each start of its program.
+func BenchmarkLauncher(b *testing.B) {
+	s := newShell(b, harness.BareEnv(b)).with("PATH=" + shellAs(b, "tofu") + ":/usr/bin:/bin")
+	s.write(b, ".config/openstack/clouds.yaml", "clouds: {lab: "+cloudEntry(harness.FindLab(b).Named(harness.CloudHost), nobody(), "")+"}")
+	const starts = 50
+	timed := func(program string) time.Duration {
+		start := time.Now()
+		s.exec(b, "sh", "-c", fmt.Sprintf("for i in $(seq %d); do %s -c :; done", starts, program)).OK(b)
+		return time.Since(start)
+	}
+	var added time.Duration
+	for b.Loop() {
+		added += timed("tofu") - timed("sh")
+	}
+	b.ReportMetric(added.Seconds()*1000/float64(starts*b.N), "added-ms/start")
+}
+
 // startExec runs a command that only waits, and returns the transport that its clients would have.
 func startExec(b *testing.B, flags ...string) (*harness.Process, *http.Transport) {
 	p := withNoCloud(b).start(b, slices.Concat([]string{"exec"}, flags, []string{"sh", "-c", `echo "$HTTPS_PROXY $SSL_CERT_FILE"; exec sleep 3600`})...)

@@ -47,7 +47,7 @@ func TestEnvIsUsable(t *testing.T) {
 		// openstacksdk takes braces in any value for a template, and Go clients take no escape.
 		entry := s.osproxy(t, append(flags, "--format=clouds.yaml", "--cacert="+s.write(t, "a: #b", harness.ReadFile(t, bundle)))...).OK(t)
 		if strings.Contains(entry, user.Password) {
-			t.Error("the entry holds the password")
+			t.Error("the entry contains the password")
 		}
 		s.write(t, ".config/openstack/clouds.yaml", entry)
 		wantText(t, harness.Run(t, s.env, "openstack", "token", "issue").OK(t), user.ID)

@@ -55,7 +55,7 @@ func alsoThroughALauncher(t *testing.T, test func(t *testing.T, s shell, sh ...s
 }
 
 // shellAs returns a folder in which sh has another name.
-func shellAs(t *testing.T, name string) (folder string) {
+func shellAs(t testing.TB, name string) (folder string) {
 	folder = t.TempDir()
 	harness.Check(t, os.Symlink("/bin/sh", filepath.Join(folder, name)))
 	return folder

@@ -33,7 +33,7 @@ type Status struct {
 
 // Options is what a Child needs.
 type Options struct {
-	// SpareFolder takes the command's files if no temporary folder can.
+	// SpareFolder takes the command's files if no temporary folder can, as in a pod with a read-only root.
 	SpareFolder string
 	// KillNotice is the line for standard error if this process is killed while the command runs.
 	KillNotice string
@@ -54,7 +54,7 @@ func New(o Options) (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
-	folder, inUse, err := newFolder(o.SpareFolder)
+	folder, inUse, err := newFolder(append(temporaryFolders(), o.SpareFolder))
 	if err != nil {
 		dog.stop()
 		return nil, err

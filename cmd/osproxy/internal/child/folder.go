@@ -21,11 +21,11 @@ const (
 // killed the watchdog removes it; if that is killed too, the next run does.
 type Folder string
 
-// Write makes a file in one step, since several launchers may write the same one. name may have folders.
+// Write makes a file unless it exists, and in one step, since several launchers may write the same one. name may have folders.
 func (f Folder) Write(name string, content []byte) (path string, err error) {
 	path, err = f.prepare(name)
-	if err != nil {
-		return "", err
+	if _, missing := os.Stat(path); err != nil || missing == nil {
+		return path, err
 	}
 	file, err := os.CreateTemp(string(f), "new")
 	if err != nil {
@@ -60,29 +60,45 @@ func (f Folder) prepare(name string) (path string, err error) {
 	return path, err
 }
 
-// newFolder returns a Folder, and the lock that shows it to be in use. It is in
-// lastResort if no temporary folder can be written, as in a pod with a read-only root.
-func newFolder(lastResort string) (Folder, *flock.Flock, error) {
+// temporaryFolders lists where a Folder may be, best first.
+func temporaryFolders() []string {
 	temporary, _ := filepath.Abs(os.TempDir()) // with no working folder, the next one serves
-	parents := []string{temporary, lastResort}
 	if runtime.GOOS != "windows" && !openToAll(temporary) {
-		parents = []string{"/tmp", temporary, lastResort}
+		return []string{"/tmp", temporary}
 	}
+	return []string{temporary}
+}
+
+// newFolder returns a Folder in the first parent that can be written, and the lock that shows it to be in use.
+func newFolder(parents []string) (Folder, *flock.Flock, error) {
 	var failures error
 	for _, parent := range parents {
-		if parent == lastResort {
-			_ = os.MkdirAll(parent, 0o700) // MkdirTemp tells of a failure
-		}
-		path, err := os.MkdirTemp(parent, folderPattern)
+		path, err := makeUnder(parent)
 		if err != nil {
 			failures = errors.Join(failures, err)
 			continue
 		}
-		sweep(parent)
+		sweep(filepath.Dir(path))
 		lock := flock.New(filepath.Join(path, lockFile))
 		return Folder(path), lock, errors.Join(os.Chmod(path, 0o755), lock.Lock(), os.WriteFile(filepath.Join(path, lockedFile), nil, 0o600))
 	}
 	return "", nil, fmt.Errorf("the command's CA bundle needs a folder that can be written: set TMPDIR (%w)", failures)
+}
+
+// makeUnder makes a run's folder inside one that is this user's, and stays. A process that outlives
+// the run still has the path in PATH and PYTHONPATH, so no other user must be able to make it again.
+func makeUnder(parent string) (path string, err error) {
+	own := filepath.Join(parent, fmt.Sprint("osproxy-", os.Geteuid()))
+	if err := errors.Join(os.MkdirAll(parent, 0o700), os.MkdirAll(own, 0o755)); err != nil {
+		return "", err
+	}
+	if info, err := os.Lstat(own); err != nil || !info.IsDir() || !isOwn(info) {
+		return "", fmt.Errorf("%s is not this user's own folder", own)
+	}
+	if err := os.Chmod(own, 0o755); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(own, folderPattern)
 }
 
 // openToAll reports whether any user can reach what is in a folder. That is not so of macOS's TMPDIR.

@@ -25,3 +25,8 @@ func Become(args, environ []string) (Status, error) {
 
 // A link, unlike a script, needs no shell, which would drop variables such as TF_VAR_a-b, and works where TMPDIR is noexec.
 func linkProgram(program, path string) error { return os.Symlink(program, path) }
+
+func isOwn(file os.FileInfo) bool {
+	stat, ok := file.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Geteuid()
+}

@@ -28,3 +28,6 @@ func linkProgram(program, path string) error {
 	}
 	return os.WriteFile(path+".exe", content, 0o755)
 }
+
+// isOwn is always true: each user has a temporary folder of their own.
+func isOwn(os.FileInfo) bool { return true }

@@ -19,7 +19,7 @@ var (
 	publicName = regexp.MustCompile(`(^|_)(id|name|username|domain|scope|type|version|interface|format|source|timeout|retries|delay|concurrency|limit|provider|protocol|methods|regions|networks|profile|cloud)$` +
 		`|^(cert|key|discovery_endpoint|access_token_endpoint|identity_provider_url)$`)
 	secretName = regexp.MustCompile(`(password|passcode|secret|token|key)_id$`)
-	// A URL may hold a password, and Terraform takes a key itself in place of its file.
+	// A URL may contain a password, and Terraform takes a key itself in place of its file.
 	secretValue = regexp.MustCompile(`://.*@|PRIVATE KEY`)
 	// loginName is a setting that Go clients read only under auth.
 	loginName = regexp.MustCompile(`^(user|project|tenant|domain|default_domain|system_scope|trust|application_credential|identity_provider|protocol|client_id|discovery|openid|access_token)`)
@@ -54,7 +54,7 @@ func (t Target) cloudsYAML() (string, error) {
 		value := settings[name]
 		switch {
 		case slices.Contains(replaced, name):
-		case !printable(name, value):
+		case !isPublic(name, value):
 			leftOut = append(leftOut, name)
 		case loginName.MatchString(name):
 			printed.Auth[name] = value
@@ -106,14 +106,14 @@ func settingsOf(cloud clouds.Cloud) (map[string]yaml.Node, error) {
 	return settings, nil
 }
 
-// printable is true of a setting that holds no secret and no endpoint, at any depth.
-func printable(name string, value yaml.Node) bool {
+// isPublic is true of a setting that contains no secret and no endpoint, at any depth.
+func isPublic(name string, value yaml.Node) bool {
 	switch value.Kind {
 	case yaml.SequenceNode:
-		return !slices.ContainsFunc(value.Content, func(item *yaml.Node) bool { return !printable(name, *item) })
+		return !slices.ContainsFunc(value.Content, func(item *yaml.Node) bool { return !isPublic(name, *item) })
 	case yaml.MappingNode:
 		for pair := range slices.Chunk(value.Content, 2) {
-			if !printable(strings.ReplaceAll(pair[0].Value, "-", "_"), *pair[1]) {
+			if !isPublic(strings.ReplaceAll(pair[0].Value, "-", "_"), *pair[1]) {
 				return false
 			}
 		}

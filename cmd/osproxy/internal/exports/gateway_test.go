@@ -43,11 +43,11 @@ func TestTheBundleGainsOnlyTheNamedCA(t *testing.T) {
 	ca, added, cloud := must(pki.NewMemoryAuthority()), must(pki.NewMemoryAuthority()), must(pki.NewMemoryAuthority())
 	home := shell(t, "OS_CACERT="+write(t, "cloud.pem", string(cloud.PEM())))
 	authURL := gateway(t, ca, "127.0.0.1", http.StatusOK, slices.Concat(added.PEM(), ca.PEM()))
-	for range 2 { // the second time in a shell that holds the exports
+	for range 2 { // the second time in a shell that has the exports
 		path := must(FetchBundle(t.Context(), authURL, fingerprintOf(ca), home))
 		bundle := must(os.ReadFile(path))
 		if bytes.Count(bundle, ca.PEM()) != 1 || !bytes.Contains(bundle, cloud.PEM()) || bytes.Contains(bundle, added.PEM()) {
-			t.Fatal("the bundle should hold the gateway's CA and the cloud's, and not the one that was added")
+			t.Fatal("the bundle should contain the gateway's CA and the cloud's, and not the one that was added")
 		}
 		t.Setenv("OS_CACERT", path)
 	}

@@ -74,3 +74,14 @@ func TestACloudThatNeedsACopyGetsTheRemedy(t *testing.T) {
 		}
 	}
 }
+
+func TestACAThatExistsOnlyWhereTheCommandGoes(t *testing.T) {
+	ca := newCA(t)
+	outer := scene{files: map[string]string{"clouds.yaml": "clouds: {a: {auth: {auth_url: a.test}, cacert: ca.pem}}", "sub/ca.pem": ca}, fixedFile: true}.arrange(t)
+	if outer.err != nil || len(outer.warnings) != 1 {
+		t.Fatalf("got %v, and the warnings %q", outer.err, outer.warnings)
+	}
+	if got := outer.launch(t, "sub", "", "tofu"); !has(got.variable("OS_CACERT"), ca) || !has(got.proxy.trusted("https://a.test"), ca) {
+		t.Error("the client or the proxy lacks the CA")
+	}
+}

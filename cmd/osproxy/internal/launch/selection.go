@@ -55,13 +55,17 @@ func selectClouds(o Options) (*selection, error) {
 	return s, nil
 }
 
-// checkCAs finds a CA that no request could succeed with.
+// checkCAs tells of a CA that cannot be read.
 func (s *selection) checkCAs() error {
 	for _, ca := range []string{s.config.Upstream.CAFile, s.chosen.CACert} {
 		if ca == "" {
 			continue
 		}
-		if err := pki.CheckCA(ca); err != nil {
+		switch err := pki.CheckCA(ca); {
+		case err == nil:
+		case ca == s.chosen.CACert && s.chosen.Sets("cacert"): // the command may move to a folder that has it, or another entry
+			s.warn(fmt.Sprintf("the CA of the cloud %q: %v", s.chosen.Name, err))
+		default:
 			return fmt.Errorf("the cloud's CA: %w", err)
 		}
 	}

@@ -61,7 +61,7 @@ class TLSModuleFinder(object):
 def hide_variables():
     """Shows the program the user's own values. Its children, which may not be Python, get those of exec."""
     folder = os.environ.get("OSPROXY_EXEC_FOLDER")
-    hidden = {name: os.environ[name] for name in VARIABLES if os.path.dirname(os.environ.get(name, "")) == folder}
+    hidden = {name: os.environ[name] for name in VARIABLES if folder and os.path.dirname(os.environ.get(name, "")) == folder}
     for name, value in hidden.items():
         del os.environ[name]
         if ORIGINAL + name in os.environ:
