@@ -1,5 +1,6 @@
 # A controller that reads cloud.conf, behind an osproxy sidecar. Edit the lines
-# marked CHANGE, and see docs/kubernetes.md.
+# marked CHANGE, and see docs/kubernetes.md. To keep the controller working through
+# a rotation of its password, uncomment the two lines marked FOLLOW: see docs/following.md.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -14,6 +15,7 @@ data:
       bundle_file: /run/osproxy/bundle.pem
     # The cloud's own lockout_failure_attempts, if you know it. The store keeps the lowest ever given.
     # lockout: {threshold: 5}
+    # login: {follow: [/etc/openstack/cloud.conf]} # FOLLOW
     log:
       format: json
 ---
@@ -95,6 +97,8 @@ spec:
             - {name: osproxy-config, mountPath: /etc/osproxy, readOnly: true}
             - {name: osproxy-state, mountPath: /var/lib/osproxy}
             - {name: osproxy-trust, mountPath: /run/osproxy}
+            # The whole folder: a subPath never updates.
+            # - {name: cloud-conf, mountPath: /etc/openstack, readOnly: true} # FOLLOW
       containers:
         - name: controller
           image: controller # CHANGE
@@ -108,7 +112,7 @@ spec:
             - {name: cloud-conf, mountPath: /etc/openstack, readOnly: true}
       volumes:
         - {name: osproxy-config, configMap: {name: controller-osproxy}}
-        # The state holds the CA's key: never mount it in the app.
+        # The state contains the CA's key: never mount it in the app.
         - {name: osproxy-state, persistentVolumeClaim: {claimName: controller-osproxy}}
         - {name: osproxy-trust, emptyDir: {}}
         - {name: cloud-conf, secret: {secretName: controller-cloud-conf}}

@@ -121,7 +121,7 @@ spec:
             - {name: workspace, mountPath: /workspace}
       volumes:
         - {name: osproxy-config, configMap: {name: terraform-osproxy}}
-        # The state holds the CA's key: never mount it in the app.
+        # The state contains the CA's key: never mount it in the app.
         - {name: osproxy-state, persistentVolumeClaim: {claimName: terraform-osproxy}}
         - {name: osproxy-trust, emptyDir: {}}
         - {name: module, configMap: {name: terraform-module}}

@@ -73,7 +73,7 @@ func TestChartRefusesUnsafeOrIncompleteValues(t *testing.T) {
 		withSecret + ",config.limits.rules[0].match.servise=network": "servise",
 		withSecret + ",config.limits.max_wait=25":                    "max_wait",
 		withSecret + ",config.limits.rate=5":                         "rate",
-		withSecret + ",config.login.follow=cloud.conf":               "login",
+		withSecret + ",config.login.follow=cloud.conf":               "remove config.login.follow",
 		withUsualValues + ",ingress.host=":                           "set ingress.host",
 		withUsualValues + ",config.trusted_proxies=null":             "set config.trusted_proxies",
 		withUsualValues + ",networkPolicy.metricsFrom=null":          "networkPolicy.metricsFrom",

@@ -4,6 +4,7 @@ package deploy_test
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -18,7 +19,7 @@ import (
 )
 
 // node stands in for a kubelet. It runs a pod's osproxy container as written,
-// under the pod's user, in a chroot that holds what the image and the volumes
+// under the pod's user, in a chroot that contains what the image and the volumes
 // would. Only the addresses differ: the lab's, and free ports on loopback.
 type node struct {
 	manifest manifest
@@ -81,14 +82,7 @@ func (n *node) mount(t *testing.T, p *pod, v volume) {
 	t.Helper()
 	dir := p.volumes[v.Name]
 	harness.Check(t, os.MkdirAll(dir, 0o755))
-	files := map[string]string{}
-	for _, from := range append(v.Projected.Sources, v.projection) {
-		n.project(t, from, files)
-	}
-	for path, content := range files {
-		put(t, filepath.Join(dir, path), p.addresses.Replace(content))
-	}
-	if len(files) > 0 {
+	if n.publish(t, p, v) {
 		return
 	}
 	if v.Claim.Name != "" {
@@ -101,6 +95,39 @@ func (n *node) mount(t *testing.T, p *pod, v volume) {
 	// A writable volume belongs to root and to fsGroup.
 	harness.Check(t, os.Chown(dir, 0, p.spec.Security.Group))
 	harness.Check(t, os.Chmod(dir, 0o775|fs.ModeSetgid))
+}
+
+// apply changes the manifest's ConfigMaps and Secrets under a running pod. A subPath keeps what it had.
+func (n *node) apply(t *testing.T, p *pod, text string) {
+	t.Helper()
+	n.manifest = parseManifest(t, text)
+	for _, v := range p.spec.Volumes {
+		n.publish(t, p, v)
+	}
+}
+
+// publish writes a volume's ConfigMaps and Secrets as the kubelet does: into a new
+// folder, to which it then swaps a link. It reports whether the volume has any.
+func (n *node) publish(t *testing.T, p *pod, v volume) bool {
+	t.Helper()
+	files := map[string]string{}
+	for _, from := range append(v.Projected.Sources, v.projection) {
+		n.project(t, from, files)
+	}
+	if len(files) == 0 {
+		return false
+	}
+	dir, version := p.volumes[v.Name], harness.UniqueName("..version")
+	for path, content := range files {
+		put(t, filepath.Join(dir, version, path), p.addresses.Replace(content))
+		top, _, _ := strings.Cut(path, "/")
+		if err := os.Symlink(filepath.Join("..data", top), filepath.Join(dir, top)); !errors.Is(err, fs.ErrExist) {
+			harness.Check(t, err)
+		}
+	}
+	harness.Check(t, os.Symlink(version, filepath.Join(dir, "..new")))
+	harness.Check(t, os.Rename(filepath.Join(dir, "..new"), filepath.Join(dir, "..data")))
+	return true
 }
 
 func (n *node) project(t *testing.T, from projection, files map[string]string) {

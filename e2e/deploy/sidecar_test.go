@@ -46,16 +46,47 @@ func TestTerraformJobRetriesCannotLockTheAccount(t *testing.T) {
 	checkSidecar(t, p)
 }
 
+// readCloudConf is the controller, as it starts.
+func readCloudConf(t *testing.T, p *pod) harness.Client {
+	t.Helper()
+	paths := p.appPaths()
+	conf := harness.ReadFile(t, paths.Replace(strings.TrimPrefix(p.spec.Containers[0].Args[0], "--cloud-config=")))
+	setting := func(key string) string { return regexp.MustCompile(key + ` = (.*)`).FindStringSubmatch(conf)[1] }
+	user := harness.User{Name: setting("username"), Password: setting("password"), Project: setting("tenant-name")}
+	return harness.Target{AuthURL: setting("auth-url"), CAFile: paths.Replace(setting("ca-file"))}.As(user)
+}
+
+func TestControllerFollowsItsSecretOnlyOnceUncommented(t *testing.T) {
+	t.Parallel()
+	lab, shipped := harness.FindLab(t), harness.ReadFile(t, source("deploy/kubernetes/controller.yaml"))
+	uncommented := regexp.MustCompile(`# (.*# FOLLOW)`).ReplaceAllString(shipped, "$1")
+	for text, want := range map[string]int{shipped: http.StatusUnauthorized, uncommented: http.StatusCreated} {
+		manifestOf := func(user harness.User) string {
+			return strings.NewReplacer("USERNAME", user.Name, "PASSWORD", user.Password, "PROJECT", user.Project).Replace(text)
+		}
+		user := lab.NewUser(t)
+		node := newNode(t, manifestOf(user))
+		p := node.run(t, "Deployment")
+		controller := readCloudConf(t, p)
+		listNetworks(t, controller)
+
+		node.apply(t, p, manifestOf(lab.ChangePassword(t, user)))
+		controller.RawLogin(t).Expect(t, want)
+		if want == http.StatusCreated {
+			mustContain(t, "the metrics", p.get(t, "osproxy-metrics", "/metrics"), "osproxy_followed_logins_total 1")
+			listNetworks(t, controller)
+			if got := lab.Failures(t, user); got != 0 {
+				t.Errorf("Keystone counts %d failures, want 0", got)
+			}
+		}
+	}
+}
+
 func TestControllerSidecarRemembersAcrossRestartsAndPods(t *testing.T) {
 	t.Parallel()
 	lab := harness.FindLab(t)
 	user, node := lab.NewUser(t), newNode(t, harness.ReadFile(t, source("deploy/kubernetes/controller.yaml")))
-	controller := func(p *pod, user harness.User) harness.Client {
-		paths := p.appPaths()
-		conf := harness.ReadFile(t, paths.Replace(strings.TrimPrefix(p.spec.Containers[0].Args[0], "--cloud-config=")))
-		setting := func(key string) string { return regexp.MustCompile(key + ` = (.*)`).FindStringSubmatch(conf)[1] }
-		return harness.Target{AuthURL: setting("auth-url"), CAFile: paths.Replace(setting("ca-file"))}.As(user)
-	}
+	controller := func(p *pod, user harness.User) harness.Client { return readCloudConf(t, p).Target.As(user) }
 	stale := user.WithPassword("stale")
 
 	p := node.run(t, "Deployment")
