@@ -3,16 +3,23 @@ groups:
   - name: osproxy
     rules:
       - alert: OsproxyStalePassword
-        # The gauge lingers for lockout.duration; the counter shows that logins still come.
-        expr: |
-          max by (namespace, job, account) (osproxy_account_stale_clients) > 0
-            and on (namespace, job) increase(osproxy_login_failures_prevented_total[10m]) > 0
+        expr: time() - max by (namespace, job, account) (osproxy_account_stale_login_timestamp_seconds) < 10 * 60
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: "A client keeps sending a refused password for {{ $labels.account }}."
           runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxystalepassword
+
+      - alert: OsproxyClientNeedsRestart
+        # Such a client logs in only when its token ends, which by default is every hour.
+        # The second condition ends the alert as soon as the pod is replaced.
+        expr: increase(osproxy_followed_logins_total[2h]) > 0 and osproxy_followed_logins_total > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A client of {{ $labels.instance }} still sends an old secret, and should be restarted."
+          runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyclientneedsrestart
 
       - alert: OsproxyAccountHeld
         expr: max by (namespace, job) (osproxy_accounts_held) > 0
@@ -41,7 +48,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Requests are refused, not just held ({{ $labels.reason }})."
+          summary: "Requests are refused, not just delayed ({{ $labels.reason }})."
           runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyrefusingrequests
 
       - alert: OsproxyCloudThrottling

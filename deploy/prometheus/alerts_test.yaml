@@ -1,4 +1,5 @@
 # promtool test rules deploy/prometheus/alerts_test.yaml
+# Beside whoever raises an alert stands an "innocent", who must not.
 rule_files: [alerts.yaml]
 evaluation_interval: 1m
 
@@ -6,16 +7,12 @@ tests:
   - name: a crash loop with a stale password, once for all replicas, and not a slip that is soon put right
     interval: 5m
     input_series:
-      - series: osproxy_account_stale_clients{job="osproxy", instance="a", account="ci@Default"}
-        values: 1x12
-      - series: osproxy_account_stale_clients{job="osproxy", instance="b", account="ci@Default"}
-        values: 1x12
-      - series: osproxy_login_failures_prevented_total{job="osproxy", instance="a"}
-        values: 0+1x5 5x6
-      - series: osproxy_account_stale_clients{job="other", account="ann@Default"}
-        values: 0 1x6 0x4
-      - series: osproxy_login_failures_prevented_total{job="other"}
-        values: 0 2x11
+      - series: osproxy_account_stale_login_timestamp_seconds{job="osproxy", instance="a", account="ci@Default"}
+        values: 0+300x5 1500x6
+      - series: osproxy_account_stale_login_timestamp_seconds{job="osproxy", instance="b", account="ci@Default"}
+        values: 0 0+300x5 1500x5
+      - series: osproxy_account_stale_login_timestamp_seconds{job="osproxy", instance="a", account="innocent@Default"}
+        values: 0x6
     alert_rule_test:
       - {alertname: OsproxyStalePassword, eval_time: 10m, exp_alerts: []}
       - {alertname: OsproxyStalePassword, eval_time: 40m, exp_alerts: []}
@@ -27,6 +24,29 @@ tests:
               summary: A client keeps sending a refused password for ci@Default.
               runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxystalepassword
 
+  - name: an old secret that comes once an hour, until the pod is replaced, the proxy restarts or the logins end
+    interval: 1m
+    input_series:
+      - series: osproxy_followed_logins_total{job="osproxy", instance="a"}
+        values: 0x9 1x59 2x59 3x139
+      - series: osproxy_followed_logins_total{job="osproxy", instance="replaced"}
+        values: 0x9 1x9 stale
+      - series: osproxy_followed_logins_total{job="osproxy", instance="restarted"}
+        values: 0x9 1x9 0x249
+      - series: osproxy_followed_logins_total{job="osproxy", instance="innocent"}
+        values: 0x269
+    alert_rule_test:
+      - {alertname: OsproxyClientNeedsRestart, eval_time: 9m, exp_alerts: []}
+      - alertname: OsproxyClientNeedsRestart
+        eval_time: 21m
+        exp_alerts: &followed
+          - exp_labels: {severity: warning, job: osproxy, instance: a}
+            exp_annotations:
+              summary: A client of a still sends an old secret, and should be restarted.
+              runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyclientneedsrestart
+      - {alertname: OsproxyClientNeedsRestart, eval_time: 129m, exp_alerts: *followed}
+      - {alertname: OsproxyClientNeedsRestart, eval_time: 255m, exp_alerts: []}
+
   - name: a hold, until it is released
     interval: 1m
     input_series:
@@ -34,6 +54,8 @@ tests:
         values: 0x4 2x4 0x4
       - series: osproxy_accounts_held{job="osproxy", instance="b"}
         values: 0x4 2x4 0x4
+      - series: osproxy_accounts_held{job="osproxy", namespace="innocent", instance="c"}
+        values: 0x14
     alert_rule_test:
       - {alertname: OsproxyAccountHeld, eval_time: 4m, exp_alerts: []}
       - {alertname: OsproxyAccountHeld, eval_time: 11m, exp_alerts: []}
@@ -50,7 +72,7 @@ tests:
     input_series:
       - series: osproxy_user_paced_requests_total{job="osproxy", user="ci@Default", outcome="held"}
         values: 0+60x40
-      - series: osproxy_user_paced_requests_total{job="osproxy", user="ann@Default", outcome="held"}
+      - series: osproxy_user_paced_requests_total{job="osproxy", user="innocent@Default", outcome="held"}
         values: 0+600x15 9000x24
       - series: osproxy_user_paced_requests_total{job="osproxy", user="bob@Default", outcome="held"}
         values: 0+1x40
@@ -73,6 +95,8 @@ tests:
         values: 0 500x19
       - series: osproxy_refusals_total{job="osproxy", reason="bad_request"}
         values: 0+60x20
+      - series: osproxy_refusals_total{job="osproxy", namespace="innocent", reason="rate"}
+        values: 9x20
     alert_rule_test:
       - {alertname: OsproxyRefusingRequests, eval_time: 8m, exp_alerts: []}
       - alertname: OsproxyRefusingRequests
@@ -80,7 +104,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: osproxy, reason: rate}
             exp_annotations:
-              summary: Requests are refused, not just held (rate).
+              summary: Requests are refused, not just delayed (rate).
               runbook_url: https://github.com/osproxy/osproxy/blob/main/docs/runbook.md#osproxyrefusingrequests
 
   - name: the cloud's lasting throttling, and not an odd 429
@@ -88,7 +112,7 @@ tests:
     input_series:
       - series: osproxy_upstream_throttled_total{job="osproxy", service="network"}
         values: 0+30x40
-      - series: osproxy_upstream_throttled_total{job="osproxy", service="compute"}
+      - series: osproxy_upstream_throttled_total{job="osproxy", service="innocent"}
         values: 0+1x40
     alert_rule_test:
       - {alertname: OsproxyCloudThrottling, eval_time: 25m, exp_alerts: []}
@@ -107,9 +131,9 @@ tests:
         values: 0+75x20
       - series: osproxy_requests_total{job="osproxy", service="network", code="502"}
         values: 0+25x20
-      - series: osproxy_requests_total{job="osproxy", service="compute", code="404"}
+      - series: osproxy_requests_total{job="osproxy", service="innocent", code="404"}
         values: 0+99x20
-      - series: osproxy_requests_total{job="osproxy", service="compute", code="500"}
+      - series: osproxy_requests_total{job="osproxy", service="innocent", code="500"}
         values: 0+1x20
       - series: osproxy_requests_total{job="osproxy", service="image", code="500"}
         values: 7x20
@@ -130,6 +154,10 @@ tests:
         values: 606600x60 7776000x10
       - series: osproxy_certificate_lifetime_seconds{job="osproxy", instance="a", certificate="server"}
         values: 7776000x71
+      - series: osproxy_certificate_expiry_timestamp_seconds{job="osproxy", instance="innocent", certificate="server"}
+        values: 86400x71
+      - series: osproxy_certificate_lifetime_seconds{job="osproxy", instance="innocent", certificate="server"}
+        values: 86400x71
     alert_rule_test:
       - {alertname: OsproxyCertificateExpiring, eval_time: 25m, exp_alerts: []}
       - {alertname: OsproxyCertificateExpiring, eval_time: 65m, exp_alerts: []}
@@ -173,7 +201,7 @@ tests:
     input_series:
       - series: osproxy_store_up{job="osproxy", instance="a"}
         values: 1 0 1 1 0x6
-      - series: osproxy_store_up{job="osproxy", instance="b"}
+      - series: osproxy_store_up{job="osproxy", instance="innocent"}
         values: 1x10
     alert_rule_test:
       - {alertname: OsproxyStoreDown, eval_time: 1m, exp_alerts: []}
@@ -193,6 +221,8 @@ tests:
         values: 0x5 1x70
       - series: osproxy_reloads_total{job="osproxy", instance="a", what="config", result="success"}
         values: 0 1x74
+      - series: osproxy_reloads_total{job="osproxy", instance="innocent", what="config", result="failure"}
+        values: 0x75
     alert_rule_test:
       - {alertname: OsproxyReloadFailed, eval_time: 4m, exp_alerts: []}
       - {alertname: OsproxyReloadFailed, eval_time: 70m, exp_alerts: []}
@@ -209,6 +239,8 @@ tests:
     input_series:
       - series: up{job="osproxy", instance="a"}
         values: 1 0 1 1 0x6
+      - series: up{job="osproxy", instance="innocent"}
+        values: 1x10
       - series: up{job="node", instance="b"}
         values: 0x10
     alert_rule_test:

@@ -3,6 +3,7 @@
 package deploy_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -34,19 +35,23 @@ func TestEveryAlertHasBothCasesAndARunbookSection(t *testing.T) {
 	t.Parallel()
 	type ruleTests struct {
 		Tests []struct {
+			Input []struct{ Series string } `yaml:"input_series"`
 			Cases []struct {
 				Alertname string
-				Expected  []struct{} `yaml:"exp_alerts"`
+				Expected  []struct {
+					Labels map[string]string `yaml:"exp_labels"`
+				} `yaml:"exp_alerts"`
 			} `yaml:"alert_rule_test"`
 		}
 	}
 	firing, quiet := map[string]bool{}, map[string]bool{}
 	for _, test := range fromYAML[ruleTests](t, harness.ReadFile(t, source("deploy/prometheus/alerts_test.yaml"))).Tests {
+		hasInnocent := strings.Contains(fmt.Sprint(test.Input), `="innocent`)
 		for _, c := range test.Cases {
-			if len(c.Expected) > 0 {
-				firing[c.Alertname] = true
-			} else {
+			if len(c.Expected) == 0 {
 				quiet[c.Alertname] = true
+			} else if hasInnocent && !strings.Contains(fmt.Sprint(c.Expected), "innocent") {
+				firing[c.Alertname] = true
 			}
 		}
 	}
@@ -55,7 +60,7 @@ func TestEveryAlertHasBothCasesAndARunbookSection(t *testing.T) {
 		for _, rule := range group.Rules {
 			alerts++
 			if !firing[rule.Alert] || !quiet[rule.Alert] {
-				t.Errorf("%s needs a firing and a quiet case", rule.Alert)
+				t.Errorf("%s needs a quiet case, and one that fires beside an innocent", rule.Alert)
 			}
 			mustContain(t, "the runbook", runbook, "\n## "+rule.Alert+"\n")
 			if url := rule.Annotations["runbook_url"]; !strings.HasSuffix(url, "/docs/runbook.md#"+strings.ToLower(rule.Alert)) {

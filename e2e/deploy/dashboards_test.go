@@ -94,7 +94,8 @@ func dashboardQueries(t *testing.T) map[string]query {
 // startPrometheus runs the shipped config, only faster and with other targets.
 func startPrometheus(t *testing.T, targets ...string) (address string) {
 	t.Helper()
-	alerts := strings.ReplaceAll(harness.ReadFile(t, source("deploy/prometheus/alerts.yaml")), "[5m]", "[10s]")
+	// The guard notes a stale login every 10 s at most, so that window stays longer.
+	alerts := strings.NewReplacer("[5m]", "[10s]", "< 10 * 60", "< 15").Replace(harness.ReadFile(t, source("deploy/prometheus/alerts.yaml")))
 	config := strings.NewReplacer(
 		"15s", "500ms", "alerts.yaml", harness.WriteFile(t, "alerts.yaml", alerts), "127.0.0.1:5444", strings.Join(targets, `", "`),
 	).Replace(harness.ReadFile(t, source("deploy/prometheus/prometheus.yaml")))
@@ -146,6 +147,10 @@ func TestEveryPanelAndAlertSeesABadDay(t *testing.T) {
 		// Pending will do: promtool's cases cover how long each waits.
 		alerts[rule.Alert] = query{expr: fmt.Sprintf("ALERTS{alertname=%q}", rule.Alert)}
 	}
+	alerts["a stale password's alert for its own account alone"] = query{expr: `
+		ALERTS{alertname="OsproxyStalePassword", account="ci@Default"}
+			and on () osproxy_account_stale_clients{account="innocent@Default"} > 0
+			unless on () ALERTS{account="innocent@Default"}`}
 	await(alerts)
 
 	scrape := day.enforcing.Admin(t, "/metrics").Expect(t, http.StatusOK).Body

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,8 +44,8 @@ func startProxyOn(t *testing.T, cloud *fakecloud.Server, config string) *harness
 }
 
 func addUser(cloud *fakecloud.Server, name string) harness.User {
-	cloud.AddUser(fakecloud.User{Name: name, Password: "right"})
-	return harness.User{Name: name, Password: "right", Project: fakecloud.Project}
+	id := cloud.AddUser(fakecloud.User{Name: name, Password: "right"})
+	return harness.User{ID: id, Name: name, Password: "right", Project: fakecloud.Project}
 }
 
 type caller struct {
@@ -71,14 +72,15 @@ type badDay struct {
 	enforcing, observing        *harness.Proxy
 	flooder, watched, bystander caller
 	poller                      caller
-	stale                       harness.Client
+	stale, outdated             harness.Client
 	valkey                      *valkeytest.Server
 }
 
 func startBadDay(t *testing.T) *badDay {
 	t.Helper()
 	const limits = "limits: {max_wait: 1500ms, rules: [{name: networks, match: {service: [network]}, rate: 2/s}]}\n"
-	cloud, enforcing := startOnFakeCloud(t, limits)
+	cloudConf := filepath.Join(t.TempDir(), "cloud.conf")
+	cloud, enforcing := startOnFakeCloud(t, limits+"login: {follow: "+cloudConf+"}\n")
 	valkey := valkeytest.Start(t)
 	certFile, keyFile := expiringCertificate(t)
 	observing := startProxyOn(t, cloud, limits+fmt.Sprintf(
@@ -100,7 +102,19 @@ func startBadDay(t *testing.T) *badDay {
 	for _, guess := range []string{"a", "b", "c", "d", "e"} {
 		enforcing.As(guesser.WithPassword(guess)).RawLogin(t)
 	}
+	innocent := addUser(cloud, "innocent")
+	enforcing.As(innocent).Login(t)
+	for range 2 {
+		enforcing.As(innocent.WithPassword("slip")).RawLogin(t)
+	}
+	controller := addUser(cloud, "controller")
+	const conf = "[Global]\nauth-url = %s\nusername = controller\ndomain-name = Default\npassword = %s\n"
+	put(t, cloudConf, fmt.Sprintf(conf, enforcing.AuthURL, controller.Password))
+	enforcing.As(controller).Login(t)
+	cloud.SetPassword(controller.ID, "rotated")
+	put(t, cloudConf, fmt.Sprintf(conf, enforcing.AuthURL, "rotated"))
 	return &badDay{
+		outdated:  enforcing.As(controller),
 		enforcing: enforcing, observing: observing, valkey: valkey, stale: enforcing.As(stale.WithPassword("old")),
 		flooder: logIn(t, enforcing, flooder), watched: logIn(t, observing, flooder), bystander: logIn(t, enforcing, addUser(cloud, "alice")),
 		poller: logIn(t, enforcing, addUser(cloud, "poller")),
@@ -136,7 +150,7 @@ func (d *badDay) worsen(t *testing.T) {
 // round sends some twenty requests at once, and takes under two seconds.
 func (d *badDay) round(t *testing.T) {
 	var all sync.WaitGroup
-	for range 3 { // the same read, so that those that are held merge
+	for range 3 { // the same read, so that those that wait merge
 		all.Go(func() { d.poller.get(t, "network", "v2.0/networks") })
 	}
 	for i := range 8 {
@@ -147,5 +161,6 @@ func (d *badDay) round(t *testing.T) {
 	all.Go(func() { d.bystander.get(t, "image", "images") })
 	all.Go(func() { d.bystander.get(t, "network", "v2.0/ports", "X-Auth-Token", harness.UniqueName("expired")) })
 	all.Go(func() { d.stale.RawLogin(t) })
+	all.Go(func() { d.outdated.RawLogin(t) })
 	all.Wait()
 }
