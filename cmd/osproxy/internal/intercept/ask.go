@@ -41,14 +41,10 @@ type outcome struct {
 func askForKeystone(ctx context.Context, candidates []target) outcome {
 	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
-	began := time.Now()
 	found := askOrigin(ctx, candidates[0])
 	if found.mayBePlain && len(candidates) > 1 {
 		found = askOrigin(ctx, candidates[1])
 		found.refusal = nil // the client's CONNECT was not refused
-	}
-	if found.verdict == overloaded && time.Since(began) > discoveryDialTimeout {
-		found.verdict = silent
 	}
 	return found
 }

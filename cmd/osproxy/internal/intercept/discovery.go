@@ -17,6 +17,9 @@ const (
 	pauseGrowth = 10
 )
 
+// slowAnswer is the longest that an origin may take, and still be waited for the next time.
+const slowAnswer = 3 * time.Second
+
 // verdict is what asking an origin has shown.
 type verdict int
 
@@ -25,7 +28,7 @@ const (
 	isKeystone
 	unreachable // so it is asked again at its next connection
 	overloaded  // likewise
-	silent      // it took the connection, and kept us waiting
+	silent      // it took the connection, and gave no answer in time
 )
 
 // discovery decides when an origin is asked whether it is a Keystone, and who waits for the answer.
@@ -38,10 +41,10 @@ type discovery struct {
 }
 
 type finding struct {
-	verdict   verdict
-	wasSilent bool
-	pause     time.Duration
-	askAgain  time.Time
+	verdict  verdict
+	wasSlow  bool
+	pause    time.Duration
+	askAgain time.Time
 }
 
 func newDiscovery(examine func([]target) (verdict, error)) *discovery {
@@ -57,11 +60,13 @@ func (d *discovery) await(ctx context.Context, candidates []target) (refusal err
 		if time.Now().Before(last.askAgain) {
 			return nil, nil
 		}
+		began := time.Now()
 		found, err := d.examine(candidates)
+		last.wasSlow = last.wasSlow || found != unreachable && time.Since(began) > slowAnswer
 		d.findings.Set(origin, last.after(found))
 		return nil, err
 	})
-	if before.wasSilent {
+	if before.wasSlow {
 		return nil // a late find closes the tunnel
 	}
 	select {
@@ -73,7 +78,7 @@ func (d *discovery) await(ctx context.Context, candidates []target) (refusal err
 }
 
 func (f finding) after(found verdict) finding {
-	f.verdict, f.wasSilent = found, f.wasSilent || found == silent
+	f.verdict = found
 	if found != unreachable && found != overloaded {
 		f.pause = max(firstPause, pauseGrowth*f.pause)
 		f.askAgain = time.Now().Add(f.pause)

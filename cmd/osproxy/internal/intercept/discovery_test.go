@@ -176,6 +176,7 @@ func TestWhenAnOriginIsAskedAndWhoWaits(t *testing.T) {
 	}{
 		"unrelated":   {unrelated, time.Millisecond, 4, 4},
 		"silent":      {silent, discoveryTimeout, 4, 1},
+		"slow":        {unrelated, 5 * time.Second, 4, 1},
 		"unreachable": {unreachable, time.Millisecond, 200, 200},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -39,7 +39,7 @@ func (c *peekedConn) WriteTo(w io.Writer) (int64, error) {
 	n, err := bytes.NewReader(c.early).WriteTo(w)
 	c.early = nil
 	switch {
-	case err != nil || c.ended == io.EOF:
+	case err != nil || errors.Is(c.ended, io.EOF):
 		return n, err
 	case c.ended != nil:
 		return n, c.ended
