@@ -86,7 +86,7 @@ func TestReportsOfAnApplyAndADestroy(t *testing.T) {
 func TestThePageOfAnUploadHasNoObjectName(t *testing.T) {
 	t.Parallel()
 	lab := harness.FindLab(t)
-	client, file := lab.As(lab.NewUser(t)), filepath.Join(t.TempDir(), "run.html")
+	client, file := lab.Named(harness.CloudHost).As(lab.NewUser(t)), filepath.Join(t.TempDir(), "run.html")
 	const script = `echo 1 >payroll && printf 'container create salaries\nobject create salaries payroll\n' | openstack`
 	// Only a rule brings an object store's traffic through the stages.
 	rule := harness.YAML(t, "limits: {rules: [{match: {service: object-store}, rate: 100/s}]}")
@@ -131,12 +131,12 @@ func TestAJobsSummaryHasTheCloudsReasonAndTheLogOnlyJSON(t *testing.T) {
 	t.Parallel()
 	lab := harness.FindLab(t)
 	summary := harness.WriteFile(t, "step_summary_1", "earlier\n")
-	env := append(lab.As(lab.NewUser(t)).Env(t), "GITHUB_STEP_SUMMARY="+summary)
+	env := append(lab.Named(harness.CloudHost).As(lab.NewUser(t)).Env(t), "GITHUB_STEP_SUMMARY="+summary)
 	const script = `printf 'container list\nsecurity group create web\n%s\n%s\n%s\n' "$0" "$0" "$0" | openstack >/dev/null 2>&1`
 	result := osproxyExec(t, env, "--log-format=json", "--rate=50/s", "--report="+summary, "--", "sh", "-c", script, "security group rule create --protocol tcp --dst-port 22 web")
 
 	wantMatch(t, harness.ReadFile(t, summary), `^earlier\n\n### `, "`/v2.0/security-group-rules` . 409 . 2 . `Security group rule already exists")
-	wantMatch(t, result.Stderr, `"msg":"\d+ requests: 2 failed. The rate did not apply to https://`+lab.Address(harness.Swift))
+	wantMatch(t, result.Stderr, `"msg":"\d+ requests: 2 failed. The rate did not apply to https://`+harness.WithHost(lab.Address(harness.Swift), harness.CloudHost))
 	for line := range strings.Lines(result.Stderr) {
 		if !jsontext.Value(line).IsValid() {
 			t.Errorf("not JSON: %s", line)
