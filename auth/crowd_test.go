@@ -97,3 +97,22 @@ func TestAStormOfOneUserWaitsForOneCheckAlone(t *testing.T) {
 		}
 	})
 }
+
+func TestTwentyProcessesLogInTwoAtATime(t *testing.T) {
+	withRig(t, plain, func(r *rig) {
+		r.network = func(c call) (*keystone.Answer, error) {
+			if c.hasPassword() {
+				time.Sleep(time.Second - checkTime)
+			}
+			return c.deliver(), nil
+		}
+		began := time.Now()
+		together(20, func(int) { r.replica().expect("right=201") })
+		if took := time.Since(began); took > 14*time.Second {
+			t.Errorf("they took %s", took)
+		}
+		r.cloud.SetPassword(r.bob, "new")
+		together(20, func(int) { r.replica().expect("right=401") })
+		r.wantFailures(2)
+	})
+}

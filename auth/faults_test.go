@@ -19,7 +19,7 @@ const duration = 30 * time.Minute // lockout.duration
 // instead answers each password with a status, after Keystone has checked it.
 func instead(status int, header ...string) network {
 	return func(c call) (*keystone.Answer, error) {
-		if delivered := c.deliver(); !c.holdsPassword() {
+		if delivered := c.deliver(); !c.hasPassword() {
 			return delivered, nil
 		}
 		return answer(status, header...)
@@ -148,7 +148,7 @@ func TestALateCheckCannotLock(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		var late []call
 		r.network = func(c call) (*keystone.Answer, error) {
-			if c.holds(`"stale"`) {
+			if c.has(`"stale"`) {
 				late = append(late, c)
 				return answer(504)
 			}
@@ -169,7 +169,7 @@ func TestCrashesInMidLoginDoNotHoldTheRightPassword(t *testing.T) {
 			doomed := r.replica()
 			var atDeath []byte
 			doomed.network = func(c call) (*keystone.Answer, error) {
-				if c.holdsPassword() {
+				if c.hasPassword() {
 					r.store.change(func() { atDeath = r.store.records["name:bob"] })
 				}
 				return c.deliver(), nil
@@ -205,7 +205,7 @@ func TestAnAnswerThatTheStoreMissedIsWrittenLater(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		r.expect("a=401 b=401 c=401")
 		r.network = func(c call) (*keystone.Answer, error) {
-			if c.holdsPassword() {
+			if c.hasPassword() {
 				r.store.fail(errors.New("down"))
 			}
 			return c.deliver(), nil
@@ -226,7 +226,7 @@ func TestOneDomainsHangingDirectoryStallsNoOther(t *testing.T) {
 			return r.post(tokensPath, v3(fmt.Sprintf(`"name":%q,"domain":{"name":"Corp"}`, name), "right", "demo"))
 		}
 		r.network = func(c call) (*keystone.Answer, error) {
-			if c.holds("Corp") {
+			if c.has("Corp") {
 				<-c.Done()
 				return nil, c.Err()
 			}
@@ -292,4 +292,32 @@ func TestAClientThatFitsTheCloudsLoginLimitFitsBehindTheProxy(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAnOutageDoesNotTakeTheKeptAttempt(t *testing.T) {
+	withRig(t, plain, func(r *rig) {
+		r.expect("right=201 a=401 b=401 c=401")
+		r.restart()
+		r.network = func(call) (*keystone.Answer, error) { return answer(503) }
+		r.wantSaid(r.login("right"), 503, "not answering")
+		r.network = reliable
+		r.expect("right=201")
+	})
+}
+
+func TestTheKeptAttemptFitsALimitOfOneLoginAMinute(t *testing.T) {
+	withRig(t, plain, func(r *rig) {
+		r.expect("right=201 a=401 b=401 c=401")
+		r.config.Limits.MaxWait = 5 * time.Minute
+		r.restart()
+		free := time.Now().Add(time.Minute)
+		r.network = func(c call) (*keystone.Answer, error) {
+			if time.Now().Before(free) {
+				return answer(429, "Retry-After", "60")
+			}
+			free = time.Now().Add(time.Minute)
+			return c.deliver(), nil
+		}
+		r.expect("right=201")
+	})
 }

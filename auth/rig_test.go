@@ -157,10 +157,10 @@ type call struct {
 	deliver func() *keystone.Answer
 }
 
-func (c call) holds(text string) bool { return bytes.Contains(c.Body, []byte(text)) }
+func (c call) has(text string) bool { return bytes.Contains(c.Body, []byte(text)) }
 
-// holdsPassword is false of a canary and of a trade.
-func (c call) holdsPassword() bool { return c.holds(`password"`) && !c.holds("osproxy-canary") }
+// hasPassword is false of a canary and of a trade.
+func (c call) hasPassword() bool { return c.has(`password"`) && !c.has("osproxy-canary") }
 
 func answer(status int, header ...string) (*keystone.Answer, error) {
 	headers := http.Header{}

@@ -2,6 +2,8 @@ package auth_test
 
 import (
 	"errors"
+	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -122,12 +124,56 @@ func TestARevokedWitnessAddsNoRetry(t *testing.T) {
 func TestAFailedTradeSendsNoPassword(t *testing.T) {
 	withRig(t, plain, func(r *rig) {
 		r.network = func(c call) (*keystone.Answer, error) {
-			if !c.holdsPassword() {
+			if !c.hasPassword() {
 				return answer(502)
 			}
 			return c.deliver(), nil
 		}
 		r.expect("right=502")
 		r.wantChecks(1)
+	})
+}
+
+func TestAnAddressBecomesKnownByTheWitnessOrAProofByID(t *testing.T) {
+	for name, logIn := range map[string]func(*rig){
+		"witness": func(r *rig) {
+			r.expect("right=201")
+			r.store.fail(errors.New("down"))
+			r.from("late").expect("right=201")
+			r.store.fail(nil)
+			r.upkeep()
+		},
+		"id": func(r *rig) {
+			var first sync.WaitGroup
+			body := v3(fmt.Sprintf(`"id":%q`, r.bob), "right", "demo")
+			first.Go(func() { r.post(tokensPath, body) })
+			time.Sleep(checkTime / 2)
+			r.wantStatus(r.from("late").post(tokensPath, body), 201)
+			first.Wait()
+			r.wantChecks(1)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, plain, func(r *rig) {
+				logIn(r)
+				r.from("stranger").expect("a=401 b=401 c=401 d=429 e=429 right=429")
+				r.from("late").expect("right=201")
+			})
+		})
+	}
+}
+
+func TestAnExpiredPasswordLosesItsWitness(t *testing.T) {
+	withRig(t, plain, func(r *rig) {
+		r.expect("right=201")
+		r.network = func(c call) (*keystone.Answer, error) {
+			if c.hasPassword() {
+				return &keystone.Answer{Status: 401, Body: []byte(`{"error":{"message":"The password is expired"}}`)}, nil
+			}
+			return c.deliver(), nil
+		}
+		r.expect("right=401")
+		r.store.fail(errors.New("down"))
+		r.expect("right=503")
 	})
 }

@@ -3,6 +3,7 @@
 package lockout
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,19 +13,52 @@ import (
 	"testing"
 )
 
+var killers = flag.String("killers", "", "the tests that must notice each mutation, such as Model")
+
 // A mutation takes one rule out of a file.
 type mutation struct{ file, old, new string }
 
 // otherRules are those that are no case in decide.go.
 var otherRules = []mutation{
-	{"decide.go", "held && f.mayTrade", "held && false"},
+	{"decide.go", "!= AlreadyRefused && f.mayTrade", "!= AlreadyRefused && false"},
 	{"decide.go", "f.refused && (f.shareSpent || f.left <= 1)", "f.refused && f.shareSpent"},
 	{"decide.go", "f.refused && (f.shareSpent || f.left <= 1)", "f.refused && f.left <= 1"},
 	{"decide.go", "f.retry && (f.shareSpent || f.left == 1)", "f.retry && f.shareSpent"},
 	{"decide.go", "f.retry && (f.shareSpent || f.left == 1)", "f.retry && f.left == 1"},
 	{"decide.go", " && !f.arrivedEarly", ""},
-	{"decide.go", "t.Reuse || f.throttled || f.lostLately", "t.Reuse || f.throttled"},
-	{"decide.go", "t.Reuse || f.throttled || f.lostLately", "t.Reuse || f.lostLately"},
+	{"decide.go", "f.mayTrade && t.Reuse", "f.mayTrade && (t.Reuse || f.lostAnswer)"},
+	{"decide.go", "f.mayTrade && t.Reuse", "f.mayTrade && (t.Reuse || f.throttled)"},
+	{"decide.go", "(f.lostAnswer || f.left == 1)", "f.lostAnswer"},
+	{"decide.go", "(f.lostAnswer || f.left == 1)", "f.left == 1"},
+	{"decide.go", ", waivesLate: f.lateFillsBudget", ""},
+	{"decide.go", "waivesLate: f.lateFillsBudget", "waivesLate: true"},
+	{"policy.go", "r.tickPastElsewhere(now)", "r.Tick(now)"},
+	{"facts.go", "faults = own", "_ = own"},
+	{"facts.go", "faults = own", "faults = nil"},
+	{"facts.go", "if f.proven && now.Sub", "if false && now.Sub"},
+	{"facts.go", " && now.Sub(r.user(t.Spelling).Accepted) < sideBySideTime", ""},
+	{"facts.go", " && len(own) < p.share()", ""},
+	{"facts.go", "a.inFlight() && a.Process == t.Process", "false"},
+	{"facts.go", "range r.all() {", "range r.all()[:1] {"},
+	{"facts.go", "home.spentIn(r.all(), user.byID())", "r.spent(t.Spelling)"},
+	{"facts.go", " || home != r && r.waivesProof(user, t.Spelling)", ""},
+	{"elsewhere.go", "r.spentIn(r.all(), s)", "r.spentIn(r.all()[:1], s)"},
+	{"elsewhere.go", "a.endedBefore(restarted) || ", ""},
+	{"elsewhere.go", "a.endedBefore(restarted)", "a.Ended.Before(restarted)"},
+	{"elsewhere.go", " || r.waivesAttempt(a, s)", ""},
+	{"elsewhere.go", " || !r.maybeSame(a.Spelling, s)", ""},
+	{"elsewhere.go", "a.Lost && !a.Ended.Before(restarted)", "a.Lost || false"},
+	{"elsewhere.go", "w.Attempts && a.At.Before(w.At)", "w.Attempts"},
+	{"elsewhere.go", "w.Attempts && a.At.Before(w.At)", "a.At.Before(w.At)"},
+	{"elsewhere.go", "theirs.Accepted.Before(w.At) && ", ""},
+	{"elsewhere.go", "return !seen[a.ID]", "return false"},
+	{"guesses.go", "if !t.Authenticated {", "if true {"},
+	{"guesses.go", "if !t.Authenticated && ", "if "},
+	{"record.go", "stamp := past", "stamp := r.Tick(now)"},
+	{"settle.go", ">= maxSpent {", ">= 3 {"},
+	{"settle.go", "if began.waivesLate {", "if false {"},
+	{"sweep.go", "forget = forget && !slices.ContainsFunc(each.Attempts", "forget = forget && !slices.ContainsFunc(r.Attempts"},
+	{"sweep.go", "return w.At.After(now)", "return false"},
 	{"policy.go", "return p.Threshold - 1 }", "return p.Threshold }"},
 	{"policy.go", "t.Release == NoRelease && r.proven(t)", "t.Release == NoRelease"},
 	{"facts.go", "f.arrivedEarly = f.onlyAttempt && ", "f.arrivedEarly = "},
@@ -38,17 +72,17 @@ var otherRules = []mutation{
 	{"guesses.go", "case groupFull && ", "case false && "},
 	{"guesses.go", "case groupFull:", "case false:"},
 	{"guesses.go", "user.Offered = now", "_ = user"},
-	{"record.go", "!a.Pending && a.Ended.Before(user.Reset)", "a.Ended.Before(user.Reset)"},
+	{"record.go", "!a.Pending && a.Ended.Before(stamp)", "a.Ended.Before(stamp)"},
 	{"accounts.go", "return same || !known", "return same && known"},
 	{"accounts.go", "return user == nil || user.Reset.IsZero()", "return false"},
 	{"outcome.go", "case 400, 404, 405, 413:", "case 400, 404, 405, 413, 503:"},
 	{"outcome.go", `case grant.User.ID == "":`, "case false:"},
 	{"outcome.go", `case grant.Trustee != "" && `, "case false && "},
-	{"settle.go", "user := r.confirm(who, began)\n\tr.attach", "user := r.confirm(who, r.Tick(now))\n\tr.attach"},
-	{"settle.go", "r.user(t.Spelling).Proven = \"\"", "_ = t"},
+	{"settle.go", "user := r.confirm(who, began.Stamp)", "user := r.confirm(who, r.Tick(now))"},
+	{"settle.go", "r.dropProof(r.user(t.Spelling), now)", "_ = t"},
 	{"settle.go", "return user.goesBy(guess.Spelling) || ", "return "},
-	{"settle.go", "Pending = !dropLate", "Pending = dropLate || true"},
-	{"sweep.go", "a.inFlight() && now.After(a.Lease)", "false"},
+	{"settle.go", "Pending = !began.waivesLate", "Pending = true"},
+	{"sweep.go", "a.inFlight() && now.After(a.AliveUntil)", "false"},
 	{"sweep.go", "\tr.followClockBack(now)\n", ""},
 	{"sweep.go", "\tp.mergeStrangers(r, now)\n", ""},
 	{"copies.go", "if a.checkedBy(sent) {", "if true {"},
@@ -82,7 +116,7 @@ func TestRemovingAnyRuleFailsATest(t *testing.T) {
 func (m mutation) expectFailure(t *testing.T) {
 	source, dir := read(t, m.file), t.TempDir()
 	if strings.Count(source, m.old) != 1 {
-		t.Fatalf("%s does not hold %q exactly once", m.file, m.old)
+		t.Fatalf("%s does not have %q exactly once", m.file, m.old)
 	}
 	mutant, overlay := filepath.Join(dir, m.file), filepath.Join(dir, "overlay.json")
 	for path, content := range map[string]string{
@@ -93,7 +127,7 @@ func (m mutation) expectFailure(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	output, _ := exec.Command("go", "test", "-vet=off", "-failfast", "-overlay", overlay, ".").CombinedOutput()
+	output, _ := exec.Command("go", "test", "-vet=off", "-failfast", "-run", *killers, "-overlay", overlay, ".").CombinedOutput()
 	failed := regexp.MustCompile(`--- FAIL: (\S+)`).FindAllSubmatch(output, -1)
 	if len(failed) == 0 {
 		t.Fatalf("no test fails when %q becomes %q:\n%s", m.old, m.new, output)

@@ -129,7 +129,8 @@ func tokens(t *testing.T, c cloud) {
 	c.validate(t, "", id, c.adminToken).Expect(t, 403)
 
 	c.call(t, "DELETE /auth/tokens", id, "", "X-Subject-Token", proof.Token()).Expect(t, 204)
-	c.validate(t, "", id, proof.Token()).Expect(t, 404)
+	// Keystone 30 revokes the traded token with it, and Zed does not.
+	c.validate(t, "", c.adminToken, proof.Token()).Expect(t, 404)
 	c.PostLogin(t, login("", token(proof.Token()))).Expect(t, 404)
 }
 
@@ -164,5 +165,8 @@ func secondFactor(t *testing.T, c cloud) {
 	expect("trade with no second factor", c.PostLogin(t, login(project(user.Project), token(whole.Token()))), 201, 1)
 	expect("wrong passcode first", c.PostLogin(t, login("", totp(user, "0"), right)), 401, 1)
 	expect("wrong passcode last", c.PostLogin(t, login("", right, totp(user, "0"))), 401, 0)
-	expect("both at once", c.PostLogin(t, login("", right, passcode())), 201, 0)
+
+	// Keystone 30 takes a passcode only once from each user.
+	user = c.newUser(t, true)
+	c.expecter(t, user)("both at once", c.PostLogin(t, login("", password(byID(user.ID), user.Password), passcode())), 201, 0)
 }

@@ -37,8 +37,8 @@ type rewriter struct {
 
 func (w rewriter) WriteHeader(status int) { w.ResponseWriter.WriteHeader(w.rewrite(status)) }
 
-// holdsPassword is false of the proxy's probe, and of a login by token.
-func holdsPassword(r *http.Request) bool {
+// hasPassword is false of the guard's canary, and of a login by token.
+func hasPassword(r *http.Request) bool {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	return bytes.Contains(body, []byte(`"password"`)) && !bytes.Contains(body, []byte("osproxy-canary"))
@@ -49,8 +49,8 @@ func TestAGatewayThatHidesA401NeverLocks(t *testing.T) {
 	for _, hidden := range []int{http.StatusServiceUnavailable, http.StatusForbidden, http.StatusFound} {
 		t.Run(strconv.Itoa(hidden), func(t *testing.T) {
 			s := startBehind(t, func(w http.ResponseWriter, r *http.Request, keystone http.Handler) {
-				// A gateway's timeout spares the probe, which has no password to hash.
-				affected := holdsPassword(r) || hidden != http.StatusServiceUnavailable
+				// A gateway's timeout spares the canary, which has no password to hash.
+				affected := hasPassword(r) || hidden != http.StatusServiceUnavailable
 				keystone.ServeHTTP(rewriter{w, func(status int) int {
 					if status != http.StatusUnauthorized || !affected {
 						return status
@@ -78,7 +78,7 @@ func startWithFault(t *testing.T, flags ...string) (*scene, *atomic.Bool) {
 	t.Helper()
 	var faulty atomic.Bool
 	return startBehind(t, func(w http.ResponseWriter, r *http.Request, keystone http.Handler) {
-		if holdsPassword(r) && faulty.Load() {
+		if hasPassword(r) && faulty.Load() {
 			w = rewriter{w, func(int) int { return http.StatusInternalServerError }}
 		}
 		keystone.ServeHTTP(w, r)
@@ -140,14 +140,14 @@ func TestACloudThatGivesNoReceipt(t *testing.T) {
 			return status
 		}}, r)
 	})
-	secret := s.requireSecondFactor()
+	nextPasscode := s.requireSecondFactor(5)
 	login := func(code string) harness.Response {
 		return s.proxy.PostLogin(t, s.loginBody(`"password", "totp"`, s.user.Password, code))
 	}
 	s.expectRefused(s.user.Password)
-	login(passcode(secret)).Expect(t, http.StatusCreated)
+	login(nextPasscode()).Expect(t, http.StatusCreated)
 	login("000000x").Expect(t, http.StatusUnauthorized)
-	for _, answer := range atOnce(4, func(int) harness.Response { return login(passcode(secret)) }) {
+	for _, answer := range atOnce(4, func(int) harness.Response { return login(nextPasscode()) }) {
 		answer.Expect(t, http.StatusCreated)
 	}
 }

@@ -49,16 +49,21 @@ func passcode(secret []byte) string {
 	return fmt.Sprintf("%06d", (binary.BigEndian.Uint32(sum[sum[19]&0xf:])&0x7fffffff)%1_000_000)
 }
 
-// requireSecondFactor returns the secret of the user's passcodes.
-func (s *scene) requireSecondFactor() []byte {
-	secret, keystone := []byte("twenty bytes of seed"), s.lab.Keystone(s)
-	harness.Check(s, credentials.Create(s.Context(), keystone, credentials.CreateOpts{
-		Type: "totp", UserID: s.user.ID, Blob: base32.StdEncoding.EncodeToString(secret),
-	}).Err)
+// requireSecondFactor returns a source of the user's passcodes. Keystone 30 takes each only once, so each has a secret of its own.
+func (s *scene) requireSecondFactor(passcodes int) (next func() string) {
+	secrets, keystone := make(chan []byte, passcodes), s.lab.Keystone(s)
+	for i := range passcodes {
+		secret := fmt.Appendf(nil, "twenty bytes, no. %02d", i)
+		harness.Check(s, credentials.Create(s.Context(), keystone, credentials.CreateOpts{
+			Type: "totp", UserID: s.user.ID, Blob: base32.StdEncoding.EncodeToString(secret),
+		}).Err)
+		secrets <- secret
+	}
+	close(secrets)
 	harness.Check(s, users.Update(s.Context(), keystone, s.user.ID, users.UpdateOpts{Options: map[users.Option]any{
 		users.MultiFactorAuthEnabled: true, users.MultiFactorAuthRules: [][]string{{"password", "totp"}},
 	}}).Err)
-	return secret
+	return func() string { return passcode(<-secrets) }
 }
 
 func (s *scene) loginBody(methods, password, code string) string {
@@ -69,14 +74,14 @@ func (s *scene) loginBody(methods, password, code string) string {
 
 func TestNoTokenWithoutTheSecondFactor(t *testing.T) {
 	s := start(t, harness.YAML(t, reuseProofs))
-	secret := s.requireSecondFactor()
+	nextPasscode := s.requireSecondFactor(9)
 	login := func(methods, password, code string, header ...string) harness.Response {
 		return s.proxy.PostLogin(t, s.loginBody(methods, password, code), header...)
 	}
 	const first, second, both, receipt = `"password"`, `"totp"`, `"password", "totp"`, "Openstack-Auth-Receipt"
 
 	for i, answer := range atOnce(6, func(i int) harness.Response {
-		return login([]string{both, first}[i%2], s.user.Password, passcode(secret))
+		return login([]string{both, first}[i%2], s.user.Password, nextPasscode())
 	}) {
 		answer.Expect(t, []int{http.StatusCreated, http.StatusUnauthorized}[i%2])
 	}
@@ -86,14 +91,15 @@ func TestNoTokenWithoutTheSecondFactor(t *testing.T) {
 	if half.Token() != "" || half.Header.Get(receipt) == "" {
 		t.Fatalf("the password alone must get a receipt and no token: %v", half.Header)
 	}
-	login(second, "", passcode(secret), receipt, half.Header.Get(receipt)).Expect(t, http.StatusCreated)
+	login(second, "", nextPasscode(), receipt, half.Header.Get(receipt)).Expect(t, http.StatusCreated)
 	login(first, s.user.Password, "").Expect(t, http.StatusUnauthorized)
 
+	unused := nextPasscode()
 	for range threshold {
-		login(both, "stale", passcode(secret)).Expect(t, http.StatusUnauthorized)
+		login(both, "stale", unused).Expect(t, http.StatusUnauthorized)
 	}
 	s.expectFailures(1)
-	login(both, s.user.Password, passcode(secret)).Expect(t, http.StatusCreated)
+	login(both, s.user.Password, nextPasscode()).Expect(t, http.StatusCreated)
 }
 
 func TestPasswordChangeThroughTheProxy(t *testing.T) {

@@ -5,7 +5,6 @@ package lockout_test
 import (
 	"encoding/json"
 	"net/http"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -66,8 +65,8 @@ func TestReleaseCannotLockAndResetEndsTheHold(t *testing.T) {
 	}
 	for range 2 {
 		held := s.login(harness.UniqueName("typo")).Expect(t, http.StatusTooManyRequests)
-		if seconds, _ := strconv.Atoi(held.Header.Get("Retry-After")); seconds < 1 || !strings.Contains(held.Body, "release") {
-			t.Errorf("a hold must give Retry-After and the way out: %v %s", held.Header, held.Body)
+		if held.Header.Get("Retry-After") != "" || !strings.Contains(held.Body, "release") {
+			t.Errorf("a hold that waiting does not end must give the way out, and no Retry-After: %v %s", held.Header, held.Body)
 		}
 		s.proxy.Command(t, "release", s.user.Name).OK(t)
 	}

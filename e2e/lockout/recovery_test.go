@@ -41,7 +41,7 @@ func TestOneOfTwoBackendsAnswers502(t *testing.T) {
 func TestFourCrashesInMidLogin(t *testing.T) {
 	checked := make(chan struct{})
 	s := startBehind(t, func(w http.ResponseWriter, r *http.Request, keystone http.Handler) {
-		if r.UserAgent() != "doomed" || !holdsPassword(r) {
+		if r.UserAgent() != "doomed" || !hasPassword(r) {
 			keystone.ServeHTTP(w, r)
 			return
 		}
