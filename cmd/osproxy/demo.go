@@ -15,8 +15,8 @@ func demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "See the proxy at work on a built-in cloud",
 		Long: `Run the proxy in front of a built-in cloud for a few seconds, and compare a stale
-password, a burst of requests and reads that can be merged, with and without it.
-It needs no cloud, reads none of your settings, and leaves nothing behind.`,
+password, a burst of requests, reads that can be merged and a rotated Secret, with
+and without it. It needs no cloud, reads none of your settings, and leaves nothing behind.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)

@@ -24,6 +24,7 @@ func TestTheDemoIgnoresTheUsersSettingsAndLeavesNothing(t *testing.T) {
 	for _, line := range []string{
 		`reached Keystone +20 +1\n`, `counted +5 +1\n`, `account +LOCKED +open\n`, `new password +REFUSED +works\n`,
 		`> osproxy: `, `no retry +70 +70\n`, `reached the cloud +70 +[1-6]?\d\n`, `byte for byte +70 +70\n`,
+		`with no restart +0 of 10 +10 of 10\n`,
 	} {
 		if !regexp.MustCompile(line).MatchString(out.String()) {
 			t.Errorf("no %q in:\n%s", line, &out)

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -18,6 +19,7 @@ import (
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/pki"
 	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
+	"github.com/osproxy/osproxy/internal/transport"
 )
 
 // Run plays the demo on out, and fails if the proxy breaks a promise. It uses
@@ -37,7 +39,8 @@ func run(ctx context.Context, out io.Writer, mode config.Mode) (err error) {
 	}
 	defer cloud.Close()
 
-	proxy, err := startProxy(mode, dir, cloud)
+	s := stage{out: out, cloud: cloud, cloudConf: filepath.Join(dir, "cloud.conf")}
+	proxy, err := s.startProxy(mode, dir)
 	if err != nil {
 		return err
 	}
@@ -47,34 +50,37 @@ func run(ctx context.Context, out io.Writer, mode config.Mode) (err error) {
 		err = errors.Join(err, proxy.Shutdown(ctx))
 	}()
 
-	s := stage{out: out, cloud: cloud}
 	s.direct, err = newRoute(cloud.AuthURL(), string(cloud.CAPEM))
 	if err != nil {
 		return err
 	}
+	defer s.direct.transport.Close()
 	s.proxied, err = newRoute(proxy.AuthURL(), proxy.CAFile())
 	if err != nil {
 		return err
 	}
-	defer s.proxied.transport.CloseIdleConnections()
+	defer s.proxied.transport.Close()
 
 	s.say("cloud    %s  built in; locks an account after %d wrong passwords", cloud.AuthURL(), threshold)
 	s.say("osproxy  %s", proxy.AuthURL())
 	s.say("client   gophercloud, the library inside Terraform's provider")
-	if err := errors.Join(s.stalePassword(ctx), s.burst(ctx), s.merging(ctx)); err != nil {
+	if err := errors.Join(s.stalePassword(ctx), s.burst(ctx), s.merging(ctx), s.following(ctx)); err != nil {
 		return err
 	}
 	s.say("\nOn your own cloud: osproxy exec -- terraform apply")
 	return nil
 }
 
-func startProxy(mode config.Mode, stateDir string, cloud *fakecloud.Server) (*server.Server, error) {
+func (s stage) startProxy(mode config.Mode, stateDir string) (*server.Server, error) {
 	cfg := config.Default()
 	cfg.Mode, cfg.StateDir = mode, stateDir
-	cfg.Upstream.AuthURL, cfg.Upstream.CAFile = cloud.AuthURL(), string(cloud.CAPEM)
+	cfg.Upstream.AuthURL, cfg.Upstream.CAFile = s.cloud.AuthURL(), string(s.cloud.CAPEM)
 	cfg.Listen, cfg.AdminListen = "127.0.0.1:0", config.AdminOff
 	cfg.Lockout.Threshold = threshold
 	cfg.Limits.Rate, cfg.Limits.Burst = config.Rate{Count: ratePerSecond, Window: time.Second}, burst
+	if mode == config.Enforce {
+		cfg.Login.Follow = []string{s.cloudConf}
+	}
 	if err := cfg.Resolve(); err != nil {
 		return nil, err
 	}
@@ -84,6 +90,7 @@ func startProxy(mode config.Mode, stateDir string, cloud *fakecloud.Server) (*se
 type stage struct {
 	out             io.Writer
 	cloud           *fakecloud.Server
+	cloudConf       string // the file that the proxy follows
 	direct, proxied route
 }
 
@@ -97,12 +104,12 @@ func (s stage) compare(what string, direct, proxied any) {
 // route is a way to the cloud.
 type route struct {
 	authURL   string
-	transport *http.Transport
+	transport *transport.Transport
 }
 
 func newRoute(authURL, ca string) (route, error) {
 	trust, err := pki.UpstreamTLS(config.Upstream{CAFile: ca})
-	return route{authURL, &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true}}, err
+	return route{authURL, transport.New(transport.Options{TLS: trust, Direct: true})}, err
 }
 
 func (r route) login(ctx context.Context, user, password string) (*gophercloud.ProviderClient, error) {
