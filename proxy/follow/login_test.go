@@ -164,6 +164,16 @@ func TestWhatIsNeverFollowed(t *testing.T) {
 	}
 }
 
+func TestANameThatHasPassedToAnotherUserGetsNoToken(t *testing.T) {
+	withRig(t, 5, func(r *rig) {
+		r.begin()
+		r.rotate(second)
+		r.namesake = "another-id"
+		r.refuses(stale)
+		r.logs(1, "login not followed")
+	})
+}
+
 func TestAWrongProjectRefusesNoSecret(t *testing.T) {
 	withRig(t, 5, func(r *rig) {
 		r.begin()

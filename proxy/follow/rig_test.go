@@ -2,6 +2,7 @@ package follow_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,7 @@ type rig struct {
 	*testing.T
 	cloud    *fakecloud.Cloud
 	bob      string
+	namesake string // if set, the id of a user who has taken over bob's name
 	config   *config.Config
 	store    store.Store
 	guard    *auth.Guard
@@ -54,19 +56,26 @@ type rig struct {
 	sent, refused []string
 }
 
-// memoryStore spares each login the wait for a disk. Nothing here lists or deletes records.
+// memoryStore spares each login the wait for a disk. These tests list or delete no record.
 type memoryStore struct {
 	store.Store
-	mu      sync.Mutex
-	records map[[2]string][]byte
+	cloud   string
+	mu      *sync.Mutex
+	records map[[3]string][]byte
 }
 
-func (s *memoryStore) Update(_ context.Context, table, key string, change store.Change) error {
+func (s memoryStore) Of(cloud string) store.Store {
+	s.cloud = cloud
+	return s
+}
+
+func (s memoryStore) Update(_ context.Context, table, key string, change store.Change) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	value, err := change(s.records[[2]string{table, key}], time.Now())
+	at := [3]string{s.cloud, table, key}
+	value, err := change(s.records[at], time.Now())
 	if value != nil && err == nil {
-		s.records[[2]string{table, key}] = value
+		s.records[at] = value
 	}
 	return err
 }
@@ -84,7 +93,7 @@ func withRig(t *testing.T, threshold int, test func(*rig)) {
 		r.check(r.config.Resolve())
 		folder, err := store.Open(r.config)
 		r.check(err)
-		r.store = &memoryStore{Store: folder, records: map[[2]string][]byte{}}
+		r.store = memoryStore{folder, r.config.Upstream.AuthURL, new(sync.Mutex), map[[3]string][]byte{}}
 		r.metrics, r.logger = metrics.New(r.registry), slog.New(slog.NewTextHandler(&r.log, nil))
 		r.guard = auth.NewGuard(r.config, r.store, r.metrics, r.logger)
 		test(r)
@@ -150,7 +159,7 @@ func (r *rig) send(_ context.Context, request keystone.Request) (*keystone.Answe
 	} else if w.Code == http.StatusUnauthorized && bytes.Contains(request.Body, []byte("sesame")) {
 		r.refused = append(r.refused, string(request.Body))
 	}
-	return &keystone.Answer{Status: w.Code, Header: w.Header(), Body: w.Body.Bytes()}, nil
+	return &keystone.Answer{Status: w.Code, Header: w.Header(), Body: bytes.ReplaceAll(w.Body.Bytes(), []byte(r.bob), []byte(cmp.Or(r.namesake, r.bob)))}, nil
 }
 
 func occurrences(bodies []string, secret string) int {
