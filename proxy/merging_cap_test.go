@@ -46,6 +46,26 @@ func TestReadsPastTheCapWaitForACallToEndAndGoTogether(t *testing.T) {
 	})
 }
 
+func TestCallsLeaveApartWhileReadsCrowdAndNoLonger(t *testing.T) {
+	const gap = 40 * time.Millisecond
+	withMerging(t, func(r *mergeRig) {
+		r.passCheck()
+		r.withoutRate()
+		r.wantDirect(r.startPorts(0, 20)...)
+		for range 50 {
+			r.takeCalls()
+			clients := r.startPorts(0, 10)
+			r.wantWait("", 0, clients[0])
+			r.wantWait(limit.ReasonMerging, gap, clients[1:]...)
+			r.wantCalls(1, 1)
+		}
+		for range time.Second / latency {
+			r.wantDirect(r.start(portURL(0)))
+		}
+		r.wantWait("", 0, r.startPorts(0, 10)...)
+	})
+}
+
 func TestTheCapEndsAfterASecond(t *testing.T) {
 	withMerging(t, func(r *mergeRig) {
 		r.passCheck()

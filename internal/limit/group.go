@@ -5,16 +5,6 @@ import (
 	"time"
 )
 
-const (
-	// maxCalls of a capped group are in flight at once. That is a few more than
-	// Terraform sends by default, so such a run never waits for the cap.
-	maxCalls = 12
-	// maxCallWeight is the most that a call counts for, at one for each read that it answers.
-	maxCallWeight = 4
-	// maxCapWait is how long a read waits for one of those calls to end. Then it goes all the same.
-	maxCapWait = time.Second
-)
-
 // Group is the reads that may share a call if they wait together.
 type Group struct {
 	Key GroupKey
@@ -46,13 +36,15 @@ func (l *Limiter) merge(q *queue, leader *waiter, now time.Time) {
 	if read == nil {
 		return
 	}
+	reads := 1
 	for _, w := range q.waiters {
-		if w == leader || !w.isInGroupOf(leader) || now.Before(w.notBefore) {
-			continue
+		if w != leader && w.isInGroupOf(leader) && !now.Before(w.notBefore) && read.Take(w.request.Group.Read) {
+			w.Merged = true
+			reads++
 		}
-		if w.Merged = read.Take(w.request.Group.Read); w.Merged && leader.weight < maxCallWeight {
-			l.countCall(&leader.Pass, +1)
-		}
+	}
+	if leader.reason == ReasonMerging && reads >= crowd {
+		l.calls.noteCrowd(&leader.request.Group, now)
 	}
 }
 
@@ -68,16 +60,4 @@ func (q *queue) hasCallFor(w *waiter) bool {
 		}
 	}
 	return members%w.request.Group.Size != 0
-}
-
-// countCall changes the weight of a call, if its group is capped.
-func (l *Limiter) countCall(p *Pass, change int) {
-	group := &p.request.Group
-	if !group.Capped {
-		return
-	}
-	p.weight += change
-	if l.calls[group.Key] += change; l.calls[group.Key] == 0 {
-		delete(l.calls, group.Key)
-	}
 }

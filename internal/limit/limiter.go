@@ -44,15 +44,14 @@ type Limiter struct {
 	waiting int
 	slots   slots
 	streams streams
-	// calls is the weight of each capped group's calls in flight.
-	calls map[GroupKey]int
+	calls   calls
 }
 
 // New returns a Limiter that allows everything until it is configured.
 func New(shared store.Buckets, meters Meters) *Limiter {
 	l := &Limiter{
 		meters: meters, local: newBuckets(), shared: shared,
-		queues: map[string]*queue{}, slots: slots{pools: map[Service]*pool{}}, streams: streams{}, calls: map[GroupKey]int{},
+		queues: map[string]*queue{}, slots: slots{pools: map[Service]*pool{}}, streams: streams{}, calls: calls{},
 	}
 	l.rules.Store(&rules{})
 	return l
@@ -76,6 +75,7 @@ func (l *Limiter) Sweep() {
 	defer l.mu.Unlock()
 	l.streams.sweep(time.Now())
 	l.slots.sweep()
+	l.calls.sweep()
 }
 
 // Wait returns when a request may be sent, or when another's call has taken it along.

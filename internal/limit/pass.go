@@ -19,8 +19,6 @@ type Pass struct {
 	sent time.Time
 	// paced is set if it has waited for the learnt rate.
 	paced bool
-	// weight is what its call counts against its group's cap.
-	weight int
 }
 
 // Refund gives back the turn of a request that was never sent.
@@ -51,11 +49,11 @@ func (p *Pass) Release() {
 	l := p.limiter
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.countCall(p, -p.weight)
 	p.share.free(IsRead(p.request.Method))
 	l.slots.leave(p.share)
 	l.offerSlots(p.share.pool)
 	if p.request.Group.Capped {
+		l.calls.end(&p.request.Group)
 		l.serve(p.owner)
 	}
 }

@@ -82,8 +82,10 @@ func (l *Limiter) obstacleOf(w *waiter, now time.Time) obstacle {
 			return obstacle{reason: apierror.ReasonUpstream, until: next}
 		}
 	}
-	if now.Before(w.capEnds) && l.calls[w.request.Group.Key] >= maxCalls {
-		return obstacle{reason: ReasonMerging, until: w.capEnds}
+	if now.Before(w.capEnds) {
+		if next := l.calls.nextAt(&w.request.Group, w.capEnds); now.Before(next) {
+			return obstacle{reason: ReasonMerging, until: next}
+		}
 	}
 	return none
 }
@@ -101,7 +103,9 @@ func (l *Limiter) take(w *waiter, now time.Time) {
 	if s := l.streams.of(w.request); s != nil {
 		s.takeTurn(now)
 	}
-	l.countCall(&w.Pass, +1)
+	if w.request.Group.Capped {
+		l.calls.begin(&w.request.Group, now)
+	}
 }
 
 // keepWaiting notes a request's obstacle, or returns its refusal if it is out of time.
