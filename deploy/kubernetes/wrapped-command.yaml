@@ -1,6 +1,6 @@
 # A controller whose auth URL cannot be changed, as in Gardener: `osproxy exec` wraps
 # its command, and its Secret stays as it is. Edit the lines marked CHANGE, and see
-# docs/exec.md.
+# docs/kubernetes.md.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -61,9 +61,11 @@ spec:
           volumeMounts:
             - {name: osproxy, mountPath: /opt/osproxy, readOnly: true}
             - {name: osproxy-state, mountPath: /var/lib/osproxy}
+            - {name: tmp, mountPath: /tmp}
             - {name: cloud-conf, mountPath: /etc/openstack, readOnly: true}
       volumes:
         - {name: osproxy, emptyDir: {}}
+        - {name: tmp, emptyDir: {}} # for the run's CA bundle and launchers
         # Carries the count of failed logins across restarts and rollouts.
         - {name: osproxy-state, persistentVolumeClaim: {claimName: wrapped-osproxy}}
         - {name: cloud-conf, secret: {secretName: cloud-conf}} # CHANGE

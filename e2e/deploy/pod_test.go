@@ -46,10 +46,18 @@ func newNode(t *testing.T, text string) *node {
 // run starts a new pod of the manifest's Job or Deployment.
 func (n *node) run(t *testing.T, kind string) *pod {
 	t.Helper()
-	lab, spec := harness.FindLab(t), n.manifest.find(t, kind, "").Spec.Template.Spec
-	listen, admin := harness.FreeAddress(t), harness.FreeAddress(t)
+	spec := n.manifest.find(t, kind, "").Spec.Template.Spec
+	p := n.create(t, spec, slices.Concat(spec.InitContainers, spec.Containers)[0])
+	p.start(t)
+	return p
+}
+
+// create makes a pod's volumes, and the root of the container in which osproxy is to run.
+func (n *node) create(t *testing.T, spec podSpec, proxy container) *pod {
+	t.Helper()
+	lab, listen, admin := harness.FindLab(t), harness.FreeAddress(t), harness.FreeAddress(t)
 	p := &pod{
-		spec: spec, proxy: slices.Concat(spec.InitContainers, spec.Containers)[0],
+		spec: spec, proxy: proxy,
 		root: t.TempDir(), volumes: map[string]string{}, url: "https://" + listen + "/v3", admin: "http://" + admin,
 		addresses: strings.NewReplacer(exampleCloud, lab.AuthURL,
 			"127.0.0.1:5443", listen, " :5443", " "+listen, "127.0.0.1:5444", admin, " :5444", " "+admin,
@@ -58,6 +66,8 @@ func (n *node) run(t *testing.T, kind string) *pod {
 	harness.Check(t, os.Chmod(p.root, 0o755))
 	tool(t, "install", staticBinary(t), filepath.Join(p.root, "osproxy")).OK(t)
 	put(t, filepath.Join(p.root, "etc/ssl/certs/ca-certificates.crt"), harness.ReadFile(t, lab.CAFile))
+	harness.Check(t, os.Mkdir(filepath.Join(p.root, "proc"), 0o755))
+	tool(t, "install", "-D", "-m666", "/dev/null", filepath.Join(p.root, "dev/null")).OK(t)
 	for _, v := range spec.Volumes {
 		p.volumes[v.Name] = t.TempDir()
 	}
@@ -74,7 +84,6 @@ func (n *node) run(t *testing.T, kind string) *pod {
 			put(t, filepath.Join(p.root, mount.Path), harness.ReadFile(t, filepath.Join(p.volumes[mount.Name], mount.SubPath)))
 		}
 	}
-	p.start(t)
 	return p
 }
 
@@ -172,7 +181,8 @@ func (p *pod) stop(t *testing.T) {
 func (p *pod) exec(t *testing.T, command ...string) *harness.Process {
 	t.Helper()
 	user := fmt.Sprintf("--userspec=%d:%d", p.spec.Security.User, p.spec.Security.Group)
-	return harness.Start(t, p.env(p.proxy), "chroot", append([]string{user, p.root}, command...)...)
+	env := append(p.env(p.proxy), "PATH=/usr/sbin:/usr/bin")
+	return harness.Start(t, env, "unshare", append([]string{"--mount-proc=" + p.root + "/proc", "chroot", user, p.root}, command...)...)
 }
 
 // get fetches a path of the admin listener, which the named port must be.
@@ -200,7 +210,7 @@ func (p *pod) env(c container) (env []string) {
 		}
 		env, references = append(env, v.Name+"="+value), append(references, "$("+v.Name+")", value)
 	}
-	return append(env, "LANG=C") // a nil environment would inherit the test's
+	return env
 }
 
 // appPaths turns the paths of the app's container into this machine's.
