@@ -14,14 +14,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/osproxy/osproxy/cmd/osproxy/internal/report"
+	"github.com/osproxy/osproxy/cmd/osproxy/internal/server"
 	"github.com/osproxy/osproxy/internal/config"
 	"github.com/osproxy/osproxy/internal/redact"
 )
 
 func main() {
 	log.SetOutput(io.Discard) // net/http would quote a surplus answer there, token and all
-	// net/http's client complains there, in no format of ours, and quotes the cloud's answers.
-	log.SetOutput(io.Discard)
+	go server.LimitMemory()
 
 	cmd, err := rootCommand().ExecuteC()
 	if status, ok := errors.AsType[exitStatus](err); ok {
