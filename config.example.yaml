@@ -38,7 +38,7 @@ public_url:
 # Balancers whose X-Forwarded-For is believed: addresses, or networks such as 10.0.0.0/8.
 trusted_proxies: []
 
-# enforce, or observe to forward everything and report what would have been held.
+# enforce, or observe to forward everything and report what would have waited or been held.
 mode: enforce
 # Repairs of the cloud's behaviour: delete-in-use, port-order, kubeconfig.
 fixes: []
@@ -73,7 +73,7 @@ limits:
   max_wait: 25s
   # Requests that may await an answer from one upstream. 0 is no cap.
   in_flight: 128
-  # Send reads that are held together to the cloud as one request.
+  # Send reads that wait together to the cloud as one request.
   merge: true
   # Further limits. A request waits for every rule that it matches, and for the
   # default above. It matches when each field under match has a value that fits.
@@ -124,7 +124,7 @@ login:
   # on loopback, with no trusted_proxies.
   follow: []
 
-# Holds the built-in CA, ca.pem, bundle.pem and the guard's records. If empty,
+# For the built-in CA, ca.pem, bundle.pem and the guard's records. If empty,
 # $XDG_STATE_HOME/osproxy, else ~/.local/state/osproxy. Restart.
 state_dir:
 # Valkey or Redis, to share the guard and the limits among replicas, such as

@@ -1,4 +1,4 @@
-// Package metrics holds osproxy's Prometheus collectors. docs/metrics.md lists them.
+// Package metrics has osproxy's Prometheus collectors. docs/metrics.md lists them.
 package metrics
 
 import (
@@ -59,7 +59,7 @@ func New(registry prometheus.Registerer) *Metrics {
 
 		InFlight:       f.gauge("requests_in_flight", "Requests being served."),
 		Held:           f.gauge("requests_held", "Requests waiting for their turn."),
-		HoldSeconds:    f.histograms("hold_duration_seconds", "Time that held requests waited.", "service"),
+		HoldSeconds:    f.histograms("hold_duration_seconds", "Time that requests waited for their turn.", "service"),
 		Merged:         f.counters("merged_requests_total", "Requests answered by another request's call, which saved one.", "service"),
 		Refusals:       f.counters("refusals_total", "Requests that the proxy refused.", "reason"),
 		WouldRefuse:    f.counters("observed_refusals_total", "Requests that observe mode would have refused.", "reason"),

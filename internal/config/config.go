@@ -102,7 +102,7 @@ type Limits struct {
 	MaxWait time.Duration `yaml:"max_wait"`
 	// InFlight caps the requests that await an answer from one upstream. Zero is no cap.
 	InFlight int `yaml:"in_flight"`
-	// Merge lets reads that are held together reach the cloud as one.
+	// Merge lets reads that wait together reach the cloud as one.
 	Merge bool   `yaml:"merge"`
 	Rules []Rule `yaml:"rules"`
 
@@ -125,7 +125,7 @@ type Rule struct {
 	Match Match  `yaml:"match"`
 	Per   Per    `yaml:"per"` // PerUser by default
 	Rate  Rate   `yaml:"rate"`
-	// Burst is 1 by default, so that the rate holds over any stretch of time.
+	// Burst is 1 by default, so that the rate applies over any stretch of time.
 	Burst int `yaml:"burst"`
 	// Exempt frees matching requests from every rate limit.
 	Exempt bool `yaml:"exempt"`

@@ -74,7 +74,7 @@ func Choices(flag string) []string {
 }
 
 // A flagValue only keeps its text. It is parsed with the other sources, since
-// pflag's own errors repeat the value, which may hold a password.
+// pflag's own errors repeat the value, which may contain a password.
 type flagValue struct {
 	source   *Source
 	argument string

@@ -18,7 +18,7 @@ func loadText(text string) (*Config, error) {
 	return &d.Config, d.resolve(func(string) string { return "" })
 }
 
-// spell is a value as a file would hold it.
+// spell is a value as a file would have it.
 func spell(value reflect.Value) any {
 	switch {
 	case value.Type() == reflect.TypeFor[Config](), value.Type() == reflect.TypeFor[Rule]():

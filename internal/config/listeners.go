@@ -122,7 +122,7 @@ func (c *Config) checkTLS() error {
 	return nil
 }
 
-// cloudRoot reads an auth URL. It catches the shell that still holds the exports of an earlier run.
+// cloudRoot reads an auth URL. It catches the shell that still has the exports of an earlier run.
 func (c *Config) cloudRoot(authURL string) (string, error) {
 	root, err := optionalRoot(authURL)
 	if err != nil || root == "" {

@@ -21,7 +21,7 @@ func (c *Config) Reloaded(next *Config) (merged *Config, pending []string) {
 	return &taken, pending
 }
 
-// needsRestart also holds back the keys that only make sense beside one that must wait.
+// needsRestart also defers the keys that only make sense beside one that must wait.
 func (c *Config) needsRestart(name string, next *Config) bool {
 	section, _, _ := strings.Cut(name, ".")
 	switch {

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestReloadedHoldsBackWhatNeedsARestart(t *testing.T) {
+func TestReloadedDefersWhatNeedsARestart(t *testing.T) {
 	for _, test := range []struct{ old, next, pending, same string }{
 		{"limits.burst: 1", "mode: observe", "", "mode: observe"},
 		{"mode: enforce", "{upstream.ca_file: /a, log.level: debug, fixes: kubeconfig}", "", "{upstream.ca_file: /a, log.level: debug, fixes: kubeconfig}"},

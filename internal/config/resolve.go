@@ -84,7 +84,7 @@ func (c *Config) resolveStore() error {
 	return nil
 }
 
-// keyPair allows a certificate file alone, as that may hold the key too.
+// keyPair allows a certificate file alone, as that may contain the key too.
 func keyPair(section, cert, key string) error {
 	if key != "" && cert == "" {
 		return faultf(section+".key_file", "needs its certificate in %s.cert_file", section)

@@ -217,7 +217,7 @@ func example(t testing.TB) string {
 	return strings.NewReplacer("    #-", "    -", "    #  ", "      ", "#threshold:", "threshold:").Replace(string(text))
 }
 
-// keysIn lists the keys that a node holds, with those of a list's items under the list's own name.
+// keysIn lists the keys that a node has, with those of a list's items under the list's own name.
 func keysIn(node *yaml.Node, prefix string) (names []string) {
 	for i, child := range node.Content {
 		if node.Kind == yaml.SequenceNode {

@@ -81,10 +81,7 @@ func TestNoHistoryLocksAndOnlyASpentBudgetNeedsARelease(t *testing.T) {
 					all = append(all, walk(uint64(seed)))
 				}
 				withRig(t, threshold, func(r *rig) {
-					r.begin()
-					accounts, err := auth.OpenAccounts(r.Context(), r.store, r.config)
-					r.check(err)
-					m := model{rig: r, accounts: accounts, threshold: threshold, change: r.cloud.SetPassword}
+					m := newModel(r, r.cloud.SetPassword)
 					if inDirectory {
 						m.change = r.cloud.SetDirectoryPassword
 					}
@@ -98,12 +95,37 @@ func TestNoHistoryLocksAndOnlyASpentBudgetNeedsARelease(t *testing.T) {
 	}
 }
 
+func TestTheHistoriesThatNeedAReleaseAtThreeNeedNoneAtFive(t *testing.T) {
+	for name, history := range map[string][]step{
+		"a typo in the file":                   {{keystone: 2, file: 3}, {keystone: 2, file: 2, late: true}},
+		"a file that skips a password":         {{keystone: 2, file: 3}, {keystone: 3, file: 3, late: true}},
+		"a rollback before the file's change":  {{keystone: 2, file: 1}, {keystone: 1, file: 1, late: true}},
+		"a rotation that only others have met": {{keystone: 2, file: 2, restarted: true}, {keystone: 3, file: 3}},
+	} {
+		for _, threshold := range []int{3, 5} {
+			withRig(t, threshold, func(r *rig) {
+				m := newModel(r, r.cloud.SetPassword)
+				if m.play(history); (m.failed > 0) != (threshold == 3) {
+					r.Errorf("%s: %d logins failed at threshold %d", name, m.failed, threshold)
+				}
+			})
+		}
+	}
+}
+
 type model struct {
 	*rig
 	accounts        *auth.Accounts
 	threshold       int
 	change          func(user, password string)
 	failed, highest int
+}
+
+func newModel(r *rig, change func(user, password string)) *model {
+	r.begin()
+	accounts, err := auth.OpenAccounts(r.Context(), r.store, r.config)
+	r.check(err)
+	return &model{rig: r, accounts: accounts, threshold: r.config.Lockout.Threshold, change: change}
 }
 
 // play uses one guard for all histories, as that hashes each password once.
