@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/osproxy/osproxy/e2e/harness"
+	"github.com/osproxy/osproxy/internal/testkit/fakecloud"
 )
 
 func TestServeAndDoctorPresentTheCloudsCertificate(t *testing.T) {
@@ -46,5 +47,34 @@ func TestAMisspeltServiceIsReported(t *testing.T) {
 	report := proxy.Command(t, "doctor").Stdout
 	if !strings.Contains(report, `"vpc", which the catalog lacks`) || strings.Contains(report, `"neutron"`) {
 		t.Errorf("doctor printed:\n%s", report)
+	}
+}
+
+func TestServeAndEnvTakeALoneEntryForV2(t *testing.T) {
+	t.Parallel()
+	lab := harness.FindLab(t)
+	var old *fakecloud.Cloud
+	origin := lab.StartFront(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/v3") {
+			http.NotFound(w, r)
+			return
+		}
+		old.ServeHTTP(w, r)
+	}))
+	old = fakecloud.New(origin, fakecloud.Options{})
+	old.AddUser(fakecloud.User{Name: "alice", Password: "secret"})
+	clouds := harness.WriteFile(t, "clouds.yaml", fmt.Sprintf("clouds: {old: {auth: {auth_url: '%s/identity/v2.0/'}}}", origin))
+	listen := harness.FreeAddress(t)
+	env := append(harness.BareEnv(t), "OS_CLIENT_CONFIG_FILE="+clouds, "REQUESTS_CA_BUNDLE="+lab.CAFile, "OSPROXY_LISTEN="+listen, "OSPROXY_ADMIN_LISTEN=off")
+
+	serve := harness.Start(t, env, harness.Binary(t), "serve")
+	serve.AwaitListener(t, listen)
+	harness.Eventually(t, "the exports", func() bool { return serve.Stdout(t) != "" })
+	login := fmt.Sprintf(`{"auth": {"passwordCredentials": {"username": "alice", "password": "secret"}, "tenantName": %q}}`, fakecloud.Project)
+	for _, exports := range []string{serve.Stdout(t), harness.Run(t, env, harness.Binary(t), "env").OK(t)} {
+		script := exports + `curl -sS --fail-with-body --cacert "$OS_CACERT" --json "$0" "$OS_AUTH_URL/tokens"`
+		if answer := harness.Run(t, env, "sh", "-c", script, login).OK(t); !strings.Contains(answer, listen) {
+			t.Errorf("the catalog does not lead to the proxy: %s", answer)
+		}
 	}
 }
