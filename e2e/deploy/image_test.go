@@ -76,7 +76,8 @@ func TestImageServesAsNonRootFromAReadOnlyRoot(t *testing.T) {
 
 	listen, admin := harness.FreeAddress(t), harness.FreeAddress(t)
 	run := slices.Concat([]string{"run", "--env=OSPROXY_ADMIN_LISTEN=" + admin, container, "--"}, image.Entrypoint)
-	mustContain(t, "the version", b.run(t, append(run, "--version")...), "v1.2.3")
+	// Not through buildah, which on a busy machine can lose the output of a short command.
+	mustContain(t, "the version", tool(t, root+image.Entrypoint[0], "--version").OK(t), "v1.2.3")
 	// No --upstream-ca: the image's system roots must do.
 	b.start(t, slices.Concat(run, image.Cmd, []string{"--auth-url", lab.AuthURL, "--listen", listen})...).AwaitListener(t, admin)
 	b.run(t, append(run, "probe")...)
@@ -100,6 +101,6 @@ func checkImageFiles(t *testing.T, root string) {
 		return nil
 	}))
 	if !slices.Equal(files, []string{"/LICENSE", systemRoots, "/osproxy"}) || !slices.Equal(writable, []string{"/var/lib/osproxy"}) {
-		t.Errorf("the image holds %q, and its user may write to %q", files, writable)
+		t.Errorf("the image contains %q, and its user may write to %q", files, writable)
 	}
 }

@@ -86,7 +86,7 @@ func TestControllerSidecarRemembersAcrossRestartsAndPods(t *testing.T) {
 	t.Parallel()
 	lab := harness.FindLab(t)
 	user, node := lab.NewUser(t), newNode(t, harness.ReadFile(t, source("deploy/kubernetes/controller.yaml")))
-	controller := func(p *pod, user harness.User) harness.Client { return readCloudConf(t, p).Target.As(user) }
+	controller := func(p *pod, user harness.User) harness.Client { return readCloudConf(t, p).As(user) }
 	stale := user.WithPassword("stale")
 
 	p := node.run(t, "Deployment")
