@@ -13,12 +13,12 @@ lint:
 e2e:
 	e2e/lab/lab install && e2e/lab/lab with go test -tags e2e -count=1 -p 2 -parallel 4 -timeout 15m ./e2e/... ./internal/store/...
 
-# The tests of the guard, of merging and of Terraform, on today's Keystone and Neutron. See e2e/lab/README.md.
+# The tests of the guard, following, merging and Terraform, on today's Keystone and Neutron. See e2e/lab/README.md.
 .PHONY: e2e-forky
 e2e-forky: export LAB_RELEASE = forky
 e2e-forky:
 	e2e/lab/lab install && e2e/lab/lab with go test -tags e2e -count=1 -p 2 -parallel 4 -timeout 15m \
-		$(addprefix ./e2e/,harness contract lockout merge steady clients)
+		$(addprefix ./e2e/,harness contract lockout follow merge steady clients)
 
 # Archives and checksums in dist/. Takes VERSION, PLATFORMS and DIST; see docs/install.md.
 dist:
