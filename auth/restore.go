@@ -14,7 +14,7 @@ import (
 // restoreTime is how long replicas get to write back what a store has lost.
 const restoreTime = 3 * time.Second
 
-// restore puts back what the stored record should hold and does not.
+// restore puts back what the stored record should have and does not.
 func (m remembered) restore(r *lockout.Record, stored []byte, now time.Time) {
 	if m.encoded != nil && !bytes.Equal(m.encoded, stored) {
 		known, err := decodeRecord(m.encoded)

@@ -39,7 +39,9 @@ func (f *flow) noteAddress(ctx context.Context) {
 		f.ruled = f.locate(ctx) // the proof may have linked an id to its name
 		f.guard.records.note(ctx, f.key, func(r *lockout.Record, _ time.Time) { r.AddAddress(spelling, address) })
 	}
-	f.guard.regulars.Set(regular{address, spelling}, f.ruled.user)
+	if f.ruled.user.ID != "" {
+		f.guard.regulars.Set(regular{address, spelling}, f.ruled.user)
+	}
 }
 
 // witnessMayServe looks at the record again, since an answer that was lost may have taken minutes.

@@ -152,7 +152,7 @@ func (l *Login) readV2() error {
 	}
 	// Keystone would answer for the token alone, and that would pass for a right password.
 	if request.Auth.Token != nil {
-		return errors.New("it holds both a token and a password")
+		return errors.New("it has both a token and a password")
 	}
 	given := request.Auth.Credentials
 	l.HasPassword, l.Password, l.scope = true, given.Password, request.Auth.Rest

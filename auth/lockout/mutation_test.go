@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -89,6 +90,24 @@ var otherRules = []mutation{
 	{"copies.go", "if a.checkedBy(sent) {", "if false {"},
 }
 
+// callersRules are kept by package auth, whose own tests must notice.
+var callersRules = []mutation{
+	{"../steps.go", "err == nil && !lockout.Overtaken(f.ruled.elsewhere, current)", "err == nil || current == nil"},
+	{"../ask.go", "offline || unread != nil", "offline"},
+	{"../trade.go", "f.noteAddress(ctx)", ""},
+	{"../trade.go", "f.ruled = f.locate(ctx)", ""},
+	{"../send.go", "g.witnesses.byCredential.Delete(f.credential)", ""},
+	{"../guard.go", "g.learnURLs(ctx, answer)", ""},
+	{"../cloud.go", "r.Threshold = lowest(r.Threshold, unstored)", "r.Threshold = max(r.Threshold, unstored)"},
+	{"../cloud.go", "r.Threshold = lowest(r.Threshold, last.Threshold)", ""},
+	{"../cloud.go", "c.unstored = 0", ""},
+	{"../cloud.go", "!slices.Contains(listed, c.name) || ", ""},
+	{"../cloud.go", "range record.OtherURLs", "range record.OtherURLs[:0]"},
+	{"../cloud_view.go", "lowest(view.thresholdElsewhere, theirs.Threshold)", "0 * theirs.Threshold"},
+	{"../cloud_view.go", "append(oldSpellings(v.name), v.OtherURLs...)", "v.OtherURLs"},
+	{"../cloud_view.go", "if i >= knownHere {", "if false && i >= knownHere {"},
+}
+
 func read(t *testing.T, file string) string {
 	t.Helper()
 	source, err := os.ReadFile(file)
@@ -108,8 +127,8 @@ func TestRemovingAnyRuleFailsATest(t *testing.T) {
 			mutations = append(mutations, mutation{"decide.go", lines[i-1] + line, lines[i-1] + "\tcase false && " + condition})
 		}
 	}
-	for i, m := range append(mutations, otherRules...) {
-		t.Run(fmt.Sprint(m.file, "-", i), m.expectFailure)
+	for _, m := range slices.Concat(mutations, otherRules, callersRules) {
+		t.Run(filepath.Base(m.file)+" "+strings.Join(strings.Fields(m.old[strings.LastIndex(m.old, "\n\tcase")+1:]), " "), m.expectFailure)
 	}
 }
 
@@ -118,7 +137,7 @@ func (m mutation) expectFailure(t *testing.T) {
 	if strings.Count(source, m.old) != 1 {
 		t.Fatalf("%s does not have %q exactly once", m.file, m.old)
 	}
-	mutant, overlay := filepath.Join(dir, m.file), filepath.Join(dir, "overlay.json")
+	mutant, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")
 	for path, content := range map[string]string{
 		mutant:  strings.Replace(source, m.old, m.new, 1),
 		overlay: fmt.Sprintf(`{"Replace": {%q: %q}}`, m.file, mutant),
@@ -127,7 +146,7 @@ func (m mutation) expectFailure(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	output, _ := exec.Command("go", "test", "-vet=off", "-failfast", "-run", *killers, "-overlay", overlay, ".").CombinedOutput()
+	output, _ := exec.Command("go", "test", "-vet=off", "-failfast", "-timeout=3m", "-run", *killers, "-overlay", overlay, filepath.Dir(m.file)).CombinedOutput()
 	failed := regexp.MustCompile(`--- FAIL: (\S+)`).FindAllSubmatch(output, -1)
 	if len(failed) == 0 {
 		t.Fatalf("no test fails when %q becomes %q:\n%s", m.old, m.new, output)

@@ -31,7 +31,7 @@ func clientOptions(address string, password, ca textfile.File) (valkey.ClientOpt
 	if password.Path != "" {
 		options.Password = strings.TrimSpace(password.Text)
 		if options.Password == "" || strings.Contains(options.Password, "\n") {
-			return options, fmt.Errorf("store_password_file: %s must hold the password alone, on one line", password.Path)
+			return options, fmt.Errorf("store_password_file: %s must have the password alone, on one line", password.Path)
 		}
 	}
 	if ca.Path != "" {
@@ -40,7 +40,7 @@ func clientOptions(address string, password, ca textfile.File) (valkey.ClientOpt
 		}
 		options.TLSConfig.RootCAs = x509.NewCertPool()
 		if !options.TLSConfig.RootCAs.AppendCertsFromPEM([]byte(ca.Text)) {
-			return options, fmt.Errorf("store_ca_file: %s holds no PEM certificate", ca.Path)
+			return options, fmt.Errorf("store_ca_file: %s has no PEM certificate", ca.Path)
 		}
 	}
 

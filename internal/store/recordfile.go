@@ -29,7 +29,7 @@ func readRecord(path string) ([]byte, error) {
 	}
 	sum, value, whole := bytes.Cut(content, []byte("\n"))
 	if !whole || !bytes.Equal(sum, checksum(value)) {
-		return nil, fmt.Errorf("%s is damaged: restore the file, or remove it to forget what it held", path)
+		return nil, fmt.Errorf("%s is damaged: restore the file, or remove it to forget what was in it", path)
 	}
 	return value, nil
 }

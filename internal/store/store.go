@@ -19,7 +19,7 @@ type Change func(old []byte, now time.Time) ([]byte, error)
 // Visit is shown a record, with the store's clock, and says whether to delete it.
 type Visit func(value []byte, now time.Time) (drop bool, err error)
 
-// Store holds the records of one cloud. Tables are fixed lower-case words; keys are any text.
+// Store has the records of one cloud. Tables are fixed lower-case words; keys are any text.
 type Store interface {
 	// Update applies change atomically, and durably before it returns.
 	Update(ctx context.Context, table, key string, change Change) error

@@ -1,6 +1,6 @@
 // Package fakecloud is a small OpenStack in memory, for the demo and for quick
 // tests: a Keystone under /identity and a Neutron under /network. It shares no
-// code with the proxy, whose oracle it is. e2e/contract holds it to the real one.
+// code with the proxy, whose oracle it is. e2e/contract compares it with the real one.
 package fakecloud
 
 import (

@@ -71,7 +71,7 @@ func (c *Cloud) challenge(message string) reply {
 	return answer
 }
 
-// locked serves handle with the cloud's lock held.
+// locked serves handle under the cloud's lock.
 func (c *Cloud) locked(handle func(*http.Request) reply) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		answer := func() reply {
