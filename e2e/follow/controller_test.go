@@ -3,38 +3,41 @@
 package follow_test
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"net/http"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
-	"github.com/gophercloud/gophercloud/v2"
-	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/projects"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/roles"
-	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
-	"gopkg.in/gcfg.v1"
 
 	"github.com/osproxy/osproxy/e2e/harness"
 )
 
-// pod is a controller with a sidecar that follows its cloud.conf.
+// pod is testdata/controller, with a sidecar that follows its cloud.conf.
 type pod struct {
 	*testing.T
-	proxy    *harness.Proxy
-	mount    mount
-	provider *gophercloud.ProviderClient
+	proxy  *harness.Proxy
+	mount  mount
+	user   harness.User
+	input  io.Writer
+	output *bufio.Reader
 }
 
-func startPod(t *testing.T, settings string) *pod {
-	p := &pod{T: t, mount: mount(t.TempDir())}
+func startPod(t *testing.T, user harness.User, settings string) *pod {
+	p := &pod{T: t, user: user, mount: mount(t.TempDir())}
 	path := filepath.Join(string(p.mount), "cloud.conf")
 	p.proxy = harness.FindLab(t).NewProxy(t, "--follow="+path, "--lockout-threshold=3")
 	p.save(settings)
 	p.proxy.Start(t)
-	p.provider = p.startController(path)
+	p.startController(path)
+	p.works("list")
 	return p
 }
 
@@ -51,56 +54,52 @@ func (a application) settings() string {
 	return fmt.Sprintf("application-credential-id = %s\napplication-credential-secret = %q", a.id, a.secret)
 }
 
-// startController stands in for cloud-provider-openstack's pkg/client. Like that, it
-// reads the file once with gcfg, and leaves all later logins to gophercloud's AllowReauth.
-func (p *pod) startController(path string) *gophercloud.ProviderClient {
-	var conf struct {
-		Global struct {
-			AuthURL            string `gcfg:"auth-url"`
-			CAFile             string `gcfg:"ca-file"`
-			Username, Password string
-			TenantName         string `gcfg:"tenant-name"`
-			DomainName         string `gcfg:"domain-name"`
-			ApplicationID      string `gcfg:"application-credential-id"`
-			ApplicationSecret  string `gcfg:"application-credential-secret"`
-		}
-	}
-	harness.Check(p, gcfg.FatalOnly(gcfg.ReadFileInto(&conf, path)))
-	global := conf.Global
-	provider, err := openstack.NewClient(global.AuthURL)
-	harness.Check(p, err)
-	provider.HTTPClient = *harness.Target{CAFile: global.CAFile}.HTTPClient(p)
-	provider.UserAgent.Prepend("controller/1.0")
-	harness.Check(p, openstack.Authenticate(p.Context(), provider, gophercloud.AuthOptions{
-		IdentityEndpoint: global.AuthURL, Username: global.Username, Password: global.Password, TenantName: global.TenantName, DomainName: global.DomainName,
-		ApplicationCredentialID: global.ApplicationID, ApplicationCredentialSecret: global.ApplicationSecret, AllowReauth: true,
-	}))
-	return provider
-}
-
-// call returns the project that the controller acts in.
-func (p *pod) call() (string, error) {
-	neutron, err := openstack.NewNetworkV2(p.provider, gophercloud.EndpointOpts{Region: "RegionOne"})
-	harness.Check(p, err)
-	if _, err := networks.List(neutron, nil).AllPages(p.Context()); err != nil {
+var buildController = sync.OnceValues(func() (string, error) {
+	test, err := os.Executable()
+	if err != nil {
 		return "", err
 	}
-	project, err := p.provider.GetAuthResult().(tokens.CreateResult).ExtractProject()
+	path := filepath.Join(filepath.Dir(test), "controller") // go test removes that folder
+	if out, err := exec.Command("go", "build", "-C", "testdata/controller", "-buildvcs=false", "-o", path).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building the controller: %w\n%s", err, out)
+	}
+	return path, nil
+})
+
+func (p *pod) startController(cloudConf string) {
+	program, err := buildController()
 	harness.Check(p, err)
-	return project.ID, nil
+	cmd := exec.CommandContext(p.Context(), program, cloudConf)
+	cmd.Env, cmd.Stderr = harness.BareEnv(p), p.Output()
+	p.input, err = cmd.StdinPipe()
+	harness.Check(p, err)
+	output, err := cmd.StdoutPipe()
+	harness.Check(p, err)
+	p.output = bufio.NewReader(output)
+	harness.Check(p, cmd.Start())
+	p.Cleanup(func() { _ = cmd.Wait() }) // the context has killed it
 }
 
-func (p *pod) worksAs(user harness.User) {
+// call returns the project that the controller acts in, or its error.
+func (p *pod) call(command string) string {
+	_, err := fmt.Fprintln(p.input, command)
+	harness.Check(p, err)
+	line, err := p.output.ReadString('\n')
+	harness.Check(p, err)
+	return strings.TrimSpace(line)
+}
+
+func (p *pod) works(command string) {
 	p.Helper()
-	if project, err := p.call(); err != nil || project != user.ProjectID {
-		p.Fatalf("the controller acts in %q: %v", project, err)
+	if got := p.call(command); got != p.user.ProjectID {
+		p.Fatalf("the controller does not act in its project: %s", got)
 	}
 }
 
 func (p *pod) fails() {
 	p.Helper()
-	if project, err := p.call(); err == nil {
-		p.Fatalf("the controller acts in %q", project)
+	if got := p.call("list"); !strings.Contains(got, "Unable to re-authenticate") {
+		p.Fatalf("the controller's login did not fail: %s", got)
 	}
 }
 
@@ -109,12 +108,11 @@ func TestAControllerOutlivesTwoRotationsAndARollback(t *testing.T) {
 		t.Run(fmt.Sprint("file first: ", fileFirst), func(t *testing.T) {
 			t.Parallel()
 			user := harness.FindLab(t).NewUser(t)
-			p := startPod(t, withPassword(user, user.Password))
+			p := startPod(t, user, withPassword(user, user.Password))
 			for _, password := range []string{awkward(), awkward(), user.Password} {
 				if fileFirst {
 					p.save(withPassword(user, password))
-					harness.Check(t, p.provider.Reauthenticate(t.Context(), ""))
-					p.worksAs(user)
+					p.works("expire")
 					setPassword(t, user, password)
 				} else {
 					setPassword(t, user, password)
@@ -123,13 +121,13 @@ func TestAControllerOutlivesTwoRotationsAndARollback(t *testing.T) {
 					}
 					p.save(withPassword(user, password))
 				}
-				p.worksAs(user)
+				p.works("list")
 				wantNoFailures(t, user)
 			}
 			if got, want := p.proxy.Metric(t, "osproxy_followed_logins_total"), map[bool]float64{false: 2, true: 4}[fileFirst]; got != want {
 				t.Errorf("%v logins were followed, want %v", got, want)
 			}
-			wantLog(t, p.proxy.Stderr(t), "audit: login followed", user.Name+"@Default", "controller/1.0")
+			wantLog(t, p.proxy.Stderr(t), "audit: login followed", user.Name+"@Default", "controller/")
 		})
 	}
 }
@@ -139,18 +137,18 @@ func TestAControllerOutlivesSwapsOfApplicationCredentialsInItsProject(t *testing
 	lab := harness.FindLab(t)
 	user := lab.NewUser(t)
 	first, second, third := newApplication(t, user), newApplication(t, user), newApplication(t, user)
-	p := startPod(t, first.settings())
+	p := startPod(t, user, first.settings())
 
 	p.save(second.settings())
 	first.delete(t, user)
-	p.worksAs(user)
+	p.works("list")
 
 	second.delete(t, user)
 	p.fails()
 	p.save(newApplication(t, inAnotherProject(t, user)).settings())
 	p.fails()
 	p.save(third.settings())
-	p.worksAs(user)
+	p.works("list")
 	wantLog(t, p.proxy.Stderr(t), "audit: login not followed")
 }
 
@@ -170,7 +168,7 @@ func inAnotherProject(t *testing.T, user harness.User) harness.User {
 func TestABrokenFileChangesNothing(t *testing.T) {
 	t.Parallel()
 	user, password := harness.FindLab(t).NewUser(t), awkward()
-	p := startPod(t, withPassword(user, user.Password))
+	p := startPod(t, user, withPassword(user, user.Password))
 	setPassword(t, user, password)
 	for _, files := range []map[string]string{nil, {"cloud.conf": ""}, {"cloud.conf": "[Global]\npassword = \"" + password[:10]}} {
 		p.mount.set(t, files)
@@ -179,7 +177,7 @@ func TestABrokenFileChangesNothing(t *testing.T) {
 	p.save(withPassword(harness.User{Name: "other"}, password))
 	p.fails()
 	p.save(withPassword(user, password))
-	p.worksAs(user)
+	p.works("list")
 	wantNoFailures(t, user)
 	wantLog(t, p.proxy.Stderr(t), "no such file", "it has no auth URL", "see line 2", "names another user")
 }
