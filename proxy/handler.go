@@ -49,7 +49,22 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer h.end(x, w, r)
 	if err := h.serve(x, r); err != nil {
 		h.failures.answer(&x.description, &x.reply, err)
+		h.deliverError(x)
 	}
+}
+
+// deliverError bounds the proxy's own answers, which no rate paces. An HTTP/2
+// client that grants no room could otherwise keep any number of them in memory.
+func (h *handler) deliverError(x *exchange) {
+	if !x.reply.isHTTP2() {
+		return
+	}
+	answer := errorAnswerOf(&x.description)
+	if !h.answers.TryOpen(answer) {
+		panic(http.ErrAbortHandler)
+	}
+	defer h.answers.Close(answer)
+	x.reply.flushWithin(errorAnswerTime)
 }
 
 func (h *handler) begin(w http.ResponseWriter, r *http.Request) *exchange {

@@ -29,9 +29,19 @@ var errTooManyAnswers = apierror.New(http.StatusTooManyRequests, apierror.Reason
 const (
 	streamedAnswer  = 192 << 10
 	rewrittenAnswer = 384 << 10
+	errorAnswer     = 48 << 10
 	// tinyAnswer fits net/http's own buffer, so the handler never waits for its client.
 	tinyAnswer = 3 << 10
 )
+
+// errorAnswerTime is how long an HTTP/2 client may take over one of the proxy's own answers.
+const errorAnswerTime = 10 * time.Second
+
+// errorAnswerOf counts apart from its owner's other answers, or one who has too many could not be told so.
+func errorAnswerOf(d *request.Description) buffer.Answer {
+	owner, _ := d.Owner()
+	return buffer.Answer{Owner: "errors of " + owner, Address: d.Address, Bytes: errorAnswer}
+}
 
 // answerOf says whose memory an answer takes while its client does not read, and how much.
 func answerOf(d *request.Description, resp *http.Response) buffer.Answer {

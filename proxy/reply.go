@@ -127,6 +127,12 @@ func (r *reply) send(p []byte) error {
 	return r.control.Flush()
 }
 
+// flushWithin gives the client a last deadline for what has been written.
+func (r *reply) flushWithin(longest time.Duration) {
+	r.idle.End(longest)
+	_ = r.control.Flush() // the client has gone, or is cut off
+}
+
 func (r *reply) write(p []byte) error {
 	if len(p) == 0 {
 		return nil // after a 204, HTTP/2 takes even this for an error

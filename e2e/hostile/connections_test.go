@@ -3,6 +3,7 @@
 package hostile_test
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"strings"
 	"testing"
@@ -156,4 +158,25 @@ func dialWithoutTimeWait(ctx context.Context, network, address string) (net.Conn
 		return nil, err
 	}
 	return conn, conn.(*net.TCPConn).SetLinger(0)
+}
+
+func TestExecBoundsIdleConnectionsThatLackItsPassword(t *testing.T) {
+	t.Parallel()
+	run := harness.Start(t, harness.BareEnv(t), harness.Binary(t), "exec", "--state-dir", t.TempDir(), "--", "sh", "-c", `echo "$HTTPS_PROXY"; exec sleep 600`)
+	harness.Eventually(t, "the command to start", func() bool { return strings.HasSuffix(run.Stdout(t), "\n") })
+	listener, err := url.Parse(strings.TrimSpace(run.Stdout(t)))
+	harness.Check(t, err)
+	conns := make([]net.Conn, 3000)
+	for i := range conns {
+		conns[i], err = dialWithoutTimeWait(t.Context(), "tcp", listener.Host)
+		harness.Check(t, err)
+		defer conns[i].Close()
+		harness.Check(t, conns[i].SetDeadline(time.Now().Add(rig.HangTimeout)))
+		_, err = io.WriteString(conns[i], "GET / HTTP/1.1\r\nHost: proxy\r\n\r\n")
+		harness.Check(t, err)
+		rig.Read(http.ReadResponse(bufio.NewReader(conns[i]), nil)).Expect(t, http.StatusProxyAuthRequired)
+	}
+	for _, conn := range conns[:len(conns)/2] {
+		harness.Check(t, awaitHangUp(conn))
+	}
 }

@@ -64,8 +64,8 @@ func TestAFullDiskStopsOnlyNewPasswords(t *testing.T) {
 		for range 6 {
 			for _, user := range []harness.User{known.WithPassword("wrong"), newcomer, newcomer.WithPassword("wrong"), stale.WithPassword("older")} {
 				got := s.login(t, user).Expect(t, http.StatusServiceUnavailable)
-				if !strings.Contains(got.Body, "store") || got.Header.Get("Retry-After") == "" {
-					t.Errorf("the refusal lacks its cause or Retry-After: %v %s", got.Header, got.Body)
+				if !strings.Contains(got.Body, "store") || got.Header.Get("Retry-After") != "" {
+					t.Errorf("the refusal lacks its cause, or has a Retry-After though nobody knows its end: %v %s", got.Header, got.Body)
 				}
 			}
 		}

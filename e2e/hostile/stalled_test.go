@@ -76,7 +76,7 @@ func TestStalledHTTP2LoginsCostLittle(t *testing.T) {
 }
 
 // An HTTP/2 client may send 1 MiB on each connection before anything reads it.
-func TestHeldHTTP2UploadsCostLittle(t *testing.T) {
+func TestWaitingHTTP2UploadsCostLittle(t *testing.T) {
 	const connections, onOneConnection, size = 400, 40, 2 << 20
 	s := newStage(t, "--rate=20/s", "--burst=1")
 	images := s.mount(t, "image", func(w http.ResponseWriter, r *http.Request) {

@@ -65,41 +65,72 @@ func TestAThousandUnreadLists(t *testing.T) {
 	s.leaveUnread(t, 1000, nova+"/servers")
 }
 
-// leaveUnread has one user ask for a URL so many times at once, over HTTP/2, and read no answer.
+// leaveUnread has one user ask for a URL so many times at once, and read no answer.
 func (s *stage) leaveUnread(t *testing.T, count int, url string) {
-	const streamsPerConnection = 100
 	mallory, users := rig.AddUser(s.cloud.Cloud, "mallory"), s.addCrowd()
 	s.run(t, oneClient, func() {
 		token := s.login(t, mallory).Expect(t, http.StatusCreated).Token()
-		greedy := s.Clients(t)[1].Transport
-		greedy.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 128 << 10} // which bounds the test's own memory
-		ctx, hangUp := context.WithCancel(t.Context())
-		var requests sync.WaitGroup
-		defer requests.Wait()
-		defer hangUp()
-		var open, refused atomic.Int64
-		for range count / streamsPerConnection {
-			conn, err := greedy.NewClientConn(ctx, "https", s.Listen)
-			harness.Check(t, err)
-			defer conn.Close()
-			for range streamsPerConnection {
-				requests.Go(func() {
-					response, err := conn.RoundTrip(rig.NewRequest(ctx, http.MethodGet, url, nil, "X-Auth-Token", token))
-					if err == nil && response.StatusCode == http.StatusOK {
-						open.Add(1)
-					} else if strings.Contains(rig.Read(response, err).Body, "Too many downloads") {
-						refused.Add(1)
-					}
-				})
+		var refused atomic.Int64
+		hangUp := s.askAtOnce(t, count, 128<<10, url, token, func(response *http.Response, err error) {
+			if err == nil && response.StatusCode != http.StatusOK && strings.Contains(rig.Read(response, nil).Body, "Too many downloads") {
+				refused.Add(1)
 			}
-		}
+		})
+		defer hangUp()
 		harness.Eventually(t, "answers to be refused", func() bool { return refused.Load() > 100 || t.Failed() })
 		s.serveCrowd(t, users, url+"?short")
-		t.Logf("%d answers are open", open.Load())
-
 		hangUp()
-		harness.Eventually(t, "the user to be served again", func() bool {
-			return s.clients[1].Do(rig.NewRequest(t.Context(), http.MethodGet, url+"?short", nil, "X-Auth-Token", token)).Status == http.StatusOK
-		})
+		s.awaitServed(t, url+"?short", token)
+	})
+}
+
+// An HTTP/2 client that grants no room takes not even the body of a refusal.
+func TestUnreadRefusals(t *testing.T) {
+	const count = 10_000
+	s := newStage(t)
+	images := s.mount(t, "image", func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(w, endlessUnlessAsked(r, rig.Endless("image")))
+	})
+	mallory := rig.AddUser(s.cloud.Cloud, "mallory")
+	s.run(t, oneClient, func() {
+		token := s.login(t, mallory).Expect(t, http.StatusCreated).Token()
+		var answered atomic.Int64
+		hangUp := s.askAtOnce(t, count, 1, images+"/images/1/file", token, func(*http.Response, error) { answered.Add(1) })
+		defer hangUp()
+		harness.Eventually(t, "all but those that wait to be answered", func() bool { return answered.Load() > count-1024 || t.Failed() })
+		s.awaitBystander(t)
+		hangUp()
+		s.awaitServed(t, images+"/images/1/file?short", token)
+	})
+}
+
+// askAtOnce sends so many requests over HTTP/2, and lets window bytes of each answer come unread.
+func (s *stage) askAtOnce(t *testing.T, count, window int, url, token string, answered func(*http.Response, error)) (hangUp func()) {
+	const streamsPerConnection = 100
+	greedy := s.Clients(t)[1].Transport
+	greedy.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: window}
+	ctx, cancel := context.WithCancel(t.Context())
+	var requests sync.WaitGroup
+	for range count / streamsPerConnection {
+		conn, err := greedy.NewClientConn(ctx, "https", s.Listen)
+		if err != nil {
+			t.Error(err)
+			break
+		}
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+		for range streamsPerConnection {
+			requests.Go(func() { answered(conn.RoundTrip(rig.NewRequest(ctx, http.MethodGet, url, nil, "X-Auth-Token", token))) })
+		}
+	}
+	return func() {
+		cancel()
+		requests.Wait()
+	}
+}
+
+func (s *stage) awaitServed(t *testing.T, url, token string) {
+	t.Helper()
+	harness.Eventually(t, "the user to be served again", func() bool {
+		return t.Failed() || s.clients[1].Do(rig.NewRequest(t.Context(), http.MethodGet, url, nil, "X-Auth-Token", token)).Status == http.StatusOK
 	})
 }
