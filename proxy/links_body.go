@@ -13,7 +13,7 @@ import (
 func rewriteStream(resp *http.Response, rewriter links.Rewriter) (*http.Response, error) {
 	delete(resp.Header, "Content-Length")
 	resp.ContentLength = -1
-	stream := &rewritingReader{source: resp.Body, closer: resp.Body, rewriter: rewriter, in: buffer.Get(), out: buffer.Get()}
+	stream := &rewritingReader{source: resp.Body, closer: resp.Body, rewriter: rewriter, in: chunks.Get().(*[chunkSize]byte), out: buffer.Get()}
 	resp.Body = stream
 	if buffer.IsGzipped(resp.Header) {
 		plain, err := buffer.Gunzip(stream.source)
@@ -31,10 +31,12 @@ type rewritingReader struct {
 	source   io.Reader
 	closer   io.Closer
 	rewriter links.Rewriter
-	deflater *deflater    // nil for a plain document
-	in, out  *buffer.Body // in holds what the rewriter has left unread
-	ready    []byte       // what has been rewritten, and not read
-	err      error        // of source
+	deflater *deflater // nil for a plain document
+	in       *[chunkSize]byte
+	unread   int // what the rewriter has left, at the start of in
+	out      *buffer.Body
+	ready    []byte // what has been rewritten, and not read
+	err      error  // of source
 }
 
 func (r *rewritingReader) Read(p []byte) (int, error) {
@@ -46,7 +48,7 @@ func (r *rewritingReader) Read(p []byte) (int, error) {
 		if r.deflater != nil {
 			r.ready = r.deflater.pack(rewritten, last)
 		}
-		r.in.Data = append(chunk[:0], unread...)
+		r.unread = copy(r.in[:], unread)
 	}
 	n := copy(p, r.ready)
 	r.ready = r.ready[n:]
@@ -59,12 +61,12 @@ func (r *rewritingReader) Read(p []byte) (int, error) {
 // fill reads on while full TLS records arrive: more is coming then, and a few
 // large writes cost less than many small ones.
 func (r *rewritingReader) fill() []byte {
-	chunk := r.in.Data
+	chunk := r.in[:r.unread]
 	for {
 		var n int
-		n, r.err = r.source.Read(chunk[len(chunk):buffer.Size])
+		n, r.err = r.source.Read(chunk[len(chunk):chunkSize])
 		chunk = chunk[:len(chunk)+n]
-		hasRoom := len(chunk)+fullRecord <= buffer.Size
+		hasRoom := len(chunk)+fullRecord <= chunkSize
 		if r.err != nil || n < fullRecord || !hasRoom {
 			return chunk
 		}
@@ -72,7 +74,10 @@ func (r *rewritingReader) fill() []byte {
 }
 
 func (r *rewritingReader) Close() error {
-	_ = r.in.Close() // they are memory
-	_ = r.out.Close()
+	if r.in != nil {
+		chunks.Put(r.in)
+		r.in = nil
+	}
+	_ = r.out.Close() // it is memory
 	return r.closer.Close()
 }
