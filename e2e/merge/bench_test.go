@@ -15,9 +15,14 @@ func BenchmarkRulesAndPorts(b *testing.B) {
 }
 
 func BenchmarkMixedStack(b *testing.B) {
-	s := newStack(b, "groups=11", "rules=203", "ports=40", "servers=8", "volumes=5")
-	benchmarkPlans(b, s, harness.Nova, harness.Keystone)
+	benchmarkPlans(b, newMixedStack(b), harness.Nova, harness.Keystone)
 }
+
+func newMixedStack(b *testing.B) stack {
+	return newStack(b, "groups=11", "rules=203", "ports=40", "servers=8", "volumes=5")
+}
+
+var limitFlags = []string{fmt.Sprintf("--rate=%d/s", perSecond), fmt.Sprintf("--burst=%d", burst)}
 
 // benchmarkPlans plans a stack under the proxy's limit, and then under the cloud's own.
 func benchmarkPlans(b *testing.B, s stack, otherServices ...harness.Offset) {
@@ -29,7 +34,7 @@ func benchmarkPlans(b *testing.B, s stack, otherServices ...harness.Offset) {
 	})
 	b.Run("our limit", func(b *testing.B) {
 		measure(b, direct, func() plan {
-			proxy := s.lab.StartProxy(b, fmt.Sprintf("--rate=%d/s", perSecond), fmt.Sprintf("--burst=%d", burst))
+			proxy := s.lab.StartProxy(b, limitFlags...)
 			return s.plan(b, proxy.As(s.user))
 		})
 	})

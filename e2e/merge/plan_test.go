@@ -11,7 +11,7 @@ import (
 	"github.com/osproxy/osproxy/e2e/harness"
 )
 
-// slowLimit is far below what any machine can send, so that reads are held.
+// slowLimit is far below what any machine can send, so that reads wait.
 var slowLimit = []string{"--rate=4/s", "--burst=1"}
 
 func TestPlansAreTheSameInFewerCalls(t *testing.T) {
@@ -58,7 +58,7 @@ func TestPlansAreTheSameInFewerCalls(t *testing.T) {
 	s.moveTo(t, region.name)
 	merged = s.plan(t, s.lab.StartProxy(t, "--rate=off").As(s.user).In(region.name))
 	merged.changes = strings.ReplaceAll(merged.changes, region.name, "RegionOne")
-	// A slow machine may stay within the cloud's limit, and then nothing is held.
+	// A slow machine may stay within the cloud's limit, and then nothing waits.
 	t.Logf("behind the cloud's own limit: %d calls, and %d refused", merged.calls, region.refused.Load())
 	if merged.changes != changed.changes {
 		t.Errorf("behind the cloud's own limit the plan is\n%s\nbut directly it is\n%s", merged.changes, changed.changes)

@@ -121,8 +121,12 @@ func (s stack) plan(t testing.TB, client harness.Client, wrapper ...string) plan
 	began := time.Now()
 	result := harness.Run(t, env, command[0], command[1:]...)
 	took := time.Since(began)
-	calls := slices.DeleteFunc(s.lab.AccessLog(t, agent), func(line string) bool { return strings.Contains(line, " /identity") })
+	calls := withoutKeystone(s.lab.AccessLog(t, agent))
 	return plan{changes: progress.ReplaceAllString(result.OK(t), ""), calls: len(calls), stderr: result.Stderr, took: took}
+}
+
+func withoutKeystone(accessLog []string) []string {
+	return slices.DeleteFunc(accessLog, func(line string) bool { return strings.Contains(line, " /identity") })
 }
 
 // moveTo puts the stack's resources in another region of the same services.
