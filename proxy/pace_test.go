@@ -49,7 +49,7 @@ func TestAnAbandonedRequestIsNeverSent(t *testing.T) {
 	for range 5 {
 		r.get(nova + "/servers")
 	}
-	for range 2 { // there is room for one, so the second is held only if the first was refunded
+	for range 2 { // there is room for one, so the second waits only if the first was refunded
 		ctx, cancel := context.WithCancel(t.Context())
 		go r.send(r.request(http.MethodPost, nova+"/servers", strings.NewReader("{}")).WithContext(ctx))
 		r.awaitMetric("osproxy_requests_held 1")
@@ -163,11 +163,14 @@ func TestADownloadGivesUpItsSlotWithItsHeaders(t *testing.T) {
 	entered, done := make(chan bool), make(chan bool)
 	defer close(done)
 	_, swift := r.mount("object-store", "/v1", func(w http.ResponseWriter, req *http.Request) {
-		if req.URL.Path == "/v1/download" {
+		switch req.URL.Path {
+		case "/v1/download":
 			_, _ = io.WriteString(w, "first bytes")
 			w.(http.Flusher).Flush()
-		} else {
+		case "/v1/slow":
 			entered <- true
+		default:
+			return
 		}
 		<-done
 	})

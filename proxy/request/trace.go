@@ -11,8 +11,8 @@ import (
 // Trace is what has happened to a request, for the metrics and the logs. Stages add to it, also
 // after the client has gone. None decides anything by it.
 type Trace struct {
-	// Held is the time spent waiting in the proxy, and InCloud the time spent awaiting the cloud's answers.
-	Held, InCloud Stopwatch
+	// InCloud is the time spent awaiting the cloud's answers.
+	InCloud Stopwatch
 	// Retries counts the throttled and failed answers that the client never saw.
 	Retries atomic.Int32
 	// Unavailable is set if one of those was a 503 that named no delay, which may be a gateway's rate limit.
@@ -29,6 +29,8 @@ type Trace struct {
 	LoggedIn atomic.Pointer[keystone.Identity]
 	// Account is who a failed login claimed to be, spelt so that it may be logged.
 	Account atomic.Pointer[string]
+
+	waited Stopwatch
 
 	mu sync.Mutex
 	// waitingFor is the reason of the wait in progress, if there is one.
@@ -47,7 +49,7 @@ func (t *Trace) BeginWait(reason string) {
 			t.waitedFor = map[string]time.Duration{}
 		}
 		t.waitedFor[t.waitingFor] += time.Since(t.waitingSince)
-		t.Held.AddSince(t.waitingSince)
+		t.waited.AddSince(t.waitingSince)
 	}
 	t.waitingFor, t.waitingSince = reason, time.Now()
 }
@@ -56,7 +58,7 @@ func (t *Trace) BeginWait(reason string) {
 func (t *Trace) EndWait() { t.BeginWait("") }
 
 // Waited is the time that the request has spent waiting in the proxy.
-func (t *Trace) Waited() time.Duration { return t.Held.Total() }
+func (t *Trace) Waited() time.Duration { return t.waited.Total() }
 
 // IsWaiting reports whether a wait is in progress.
 func (t *Trace) IsWaiting() bool {
@@ -80,18 +82,6 @@ func (t *Trace) WaitReason() string {
 	}
 	return longest
 }
-
-// Hold is the former BeginWait.
-func (t *Trace) Hold(reason string) (end func()) {
-	t.BeginWait(reason)
-	return t.EndWait
-}
-
-// IsHeld is the former IsWaiting.
-func (t *Trace) IsHeld() bool { return t.IsWaiting() }
-
-// HoldReason is the former WaitReason.
-func (t *Trace) HoldReason() string { return t.WaitReason() }
 
 // SetRule sets Rule.
 func (t *Trace) SetRule(name string) { t.Rule.Store(&name) }
