@@ -17,8 +17,8 @@ import (
 const (
 	defaultLimit = 50 // requests a second
 	floodRate    = 100 * defaultLimit
-	// The proxy holds about a thousand of a user's requests. The flood's other connections set its rate.
-	heldConnections, freeConnections = 1024, 500
+	// The proxy lets about a thousand of a user's requests wait. The flood's other connections set its rate.
+	waitingConnections, freeConnections = 1024, 500
 )
 
 // flood runs osproxy with its default limits. The quiet user stays just under them.
@@ -68,7 +68,7 @@ func (b *bench) duringFlood(p *proxy, token string, quiet load, length time.Dura
 	var wrong int
 	flood.Go(func() error {
 		defer stop()
-		return b.wrk(flooding, "flood.lua", heldConnections+freeConnections, time.Minute+length, []string{
+		return b.wrk(flooding, "flood.lua", waitingConnections+freeConnections, time.Minute+length, []string{
 			"-H", "X-Auth-Token: " + token, p.url(serverPath), "--", strconv.Itoa(1000 * freeConnections / floodRate),
 		}, &wrong)
 	})

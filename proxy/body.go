@@ -58,7 +58,7 @@ func (b *requestBody) bytes() []byte {
 }
 
 // keepIfSmall reads a body of a known, small size. That also lets net/http
-// notice a client that leaves while its request is held.
+// notice a client that leaves while its request waits.
 func (b *requestBody) keepIfSmall() error {
 	if !b.streamed() {
 		return nil

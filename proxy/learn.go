@@ -46,7 +46,7 @@ func learnGrant(ctx context.Context, resp *http.Response, catalogs *catalogs, to
 	return nil
 }
 
-// grantsTokens reports whether the answer on a route may hold a token or a catalog.
+// grantsTokens reports whether the answer on a route may contain a token or a catalog.
 func grantsTokens(route catalog.Route) bool {
 	if route.Endpoint.Type != catalog.Identity {
 		return false

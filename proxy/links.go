@@ -26,7 +26,7 @@ func rewriteLinks(catalogs *catalogs) stage {
 			}
 			mapper := linkMapper{request: d, table: catalogs.Table()}
 			mapper.rewriteHeaders(resp.Header)
-			if isData || !holdsLinks(d, resp) {
+			if isData || !mayHaveLinks(d, resp) {
 				return resp, nil
 			}
 			return rewriteBody(resp, mapper, rewrittenCatalogs)
@@ -68,9 +68,9 @@ func holdsData(route catalog.Route) bool {
 	return route.Endpoint.HoldsObjects()
 }
 
-// holdsLinks reports whether an answer is one of the API's own JSON documents, and may have a link to rewrite.
-func holdsLinks(d *request.Description, resp *http.Response) bool {
-	if whole, inMemory := resp.Body.(*buffer.Body); inMemory && !d.Discovery && !links.MayHoldURL(whole.Data) {
+// mayHaveLinks reports whether an answer is one of the API's own JSON documents, and may have a link to rewrite.
+func mayHaveLinks(d *request.Description, resp *http.Response) bool {
+	if whole, inMemory := resp.Body.(*buffer.Body); inMemory && !d.Discovery && !links.MayContainURL(whole.Data) {
 		return false
 	}
 	// A host that no catalog describes may be an object store.

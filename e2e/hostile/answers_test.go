@@ -99,7 +99,7 @@ func TestAnEndlessListEndsWhenItsClientLeaves(t *testing.T) {
 	})
 }
 
-// An answer that may hold a token is the one kind that the proxy reads whole.
+// An answer that may contain a token is the one kind that the proxy reads whole.
 func TestAHugeTokenIsABadGateway(t *testing.T) {
 	s := newStage(t)
 	endless := answering("", func(*http.Request) io.Reader { return rig.Endless("[") })

@@ -39,7 +39,7 @@ func BenchmarkReplyWithNoURL(b *testing.B) {
 	reply := fmt.Appendf(nil, strings.ReplaceAll(server, "https://", ""), 1)
 	b.SetBytes(int64(len(reply)))
 	for b.Loop() {
-		if MayHoldURL(reply) {
+		if MayContainURL(reply) {
 			b.Fatal("found a URL")
 		}
 	}

@@ -43,8 +43,8 @@ type Rewriter struct {
 // New returns a Rewriter at the start of a document.
 func New(kind Kind, mapper Mapper) Rewriter { return Rewriter{kind: kind, mapper: mapper} }
 
-// MayHoldURL is a quick test of a whole document. If it fails, no absolute link is in there.
-func MayHoldURL(document []byte) bool {
+// MayContainURL is a quick test of a whole document. If it fails, no absolute link is in there.
+func MayContainURL(document []byte) bool {
 	return bytes.Contains(document, []byte("//")) || bytes.IndexByte(document, '\\') >= 0
 }
 
@@ -97,7 +97,7 @@ func (r *Rewriter) endChunk(read []byte, inEscape bool) {
 // skip passes src[from:mark], which has no brace and no backslash, and keeps track
 // of strings. It returns mark, or sooner the index of the quote that opens a link.
 func (r *Rewriter) skip(src []byte, from, mark int) int {
-	if r.inData > 0 || !r.open[r.depth].mayHoldLink() {
+	if r.inData > 0 || !r.open[r.depth].mayHaveLink() {
 		r.inString = r.inString != hasOddQuotes(src[from:mark])
 		return mark
 	}

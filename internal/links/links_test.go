@@ -29,7 +29,7 @@ func rewrite(kind Kind, document string, chunk int) string {
 			return string(out)
 		}
 		if len(unread) > MaxLink+1 {
-			panic("too much is held back")
+			panic("too much is left unread")
 		}
 	}
 }

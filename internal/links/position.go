@@ -20,7 +20,7 @@ const (
 // maxDepth is how many objects may be around a link: document, entity, part and linkSet.
 const maxDepth = 4
 
-// Kind says which links a document can hold.
+// Kind says which links a document can contain.
 type Kind struct {
 	// Catalog is for tokens and catalogs. Elsewhere, endpoints are data.
 	Catalog bool
@@ -30,8 +30,8 @@ type Kind struct {
 	Versions bool
 }
 
-// mayHoldLink reports whether child can give link for an object at p.
-func (p position) mayHoldLink() bool { return p == document || p == linkSet || p == endpoints }
+// mayHaveLink reports whether child can give link for an object at p.
+func (p position) mayHaveLink() bool { return p == document || p == linkSet || p == endpoints }
 
 // child is the position of the value under key in an object at p. A nil key is none.
 func (k Kind) child(p position, key []byte) position {

@@ -36,7 +36,7 @@ func NewProxy(t testing.TB, authURL string, caPEM []byte, flags ...string) *Prox
 // Start starts the proxy. A test that fails shows the end of its log.
 func (p *Proxy) Start(t testing.TB) {
 	t.Helper()
-	// What a process takes in memory grows with its threads, and the caps must hold on any machine.
+	// What a process takes in memory grows with its threads, and the caps must be right on any machine.
 	env := []string{"HOME=" + t.TempDir(), "GOMAXPROCS=2"}
 	process := harness.Start(t, env, harness.Binary(t), append([]string{
 		"serve", "--auth-url", p.Upstream.AuthURL, "--upstream-ca", p.Upstream.CAFile,

@@ -15,7 +15,9 @@ import (
 // all have its address, is never refused: it only keeps fewer of them idle.
 const (
 	maxIdlePerAddress = 1024
-	maxIdleInAll      = 4096
+	// Those that have not had their first request count apart, so that a burst of them gets through its handshakes.
+	maxNewPerAddress = 2048
+	maxIdleInAll     = 4096
 )
 
 // connections tracks a server's open connections. Past a bound it closes the one that
@@ -27,16 +29,29 @@ type connections struct {
 	mu   sync.Mutex
 	open map[net.Conn]*connection
 	// These have the idle connections, oldest first.
-	idle      list.List
-	byAddress map[netip.Prefix]*list.List
+	idle    list.List
+	byGroup map[group]*list.List
+}
+
+// group is the idle connections that share a bound.
+type group struct {
+	address netip.Prefix
+	isNew   bool
+}
+
+func (g group) bound() int {
+	if g.isNew {
+		return maxNewPerAddress
+	}
+	return maxIdlePerAddress
 }
 
 type connection struct {
 	net.Conn
-	address netip.Prefix
+	group   group
 	closing bool
 	// Its places in the lists, while it is idle.
-	inAll, inAddress *list.Element
+	inAll, inGroup *list.Element
 }
 
 func (c *connections) track(conn net.Conn, state http.ConnState) {
@@ -52,6 +67,7 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 	c.unlist(tracked)
 	switch state {
 	case http.StateNew, http.StateIdle:
+		tracked.group.isNew = state == http.StateNew
 		c.listIdle(tracked)
 	case http.StateClosed, http.StateHijacked:
 		delete(c.open, conn)
@@ -61,12 +77,12 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 
 func (c *connections) add(conn net.Conn) {
 	if c.open == nil {
-		c.open, c.byAddress = map[net.Conn]*connection{}, map[netip.Prefix]*list.List{}
+		c.open, c.byGroup = map[net.Conn]*connection{}, map[group]*list.List{}
 	}
 	if c.room > 0 && len(c.open)+1 >= c.room && c.idle.Len() > 0 {
 		c.closeOldest(&c.idle)
 	}
-	c.open[conn] = &connection{Conn: conn, address: addressOf(conn)}
+	c.open[conn] = &connection{Conn: conn, group: group{address: addressOf(conn)}}
 }
 
 // addressOf is the peer's address, or for IPv6 its /64, all of which one host may use.
@@ -81,13 +97,13 @@ func (c *connections) listIdle(conn *connection) {
 	if conn.closing {
 		return
 	}
-	neighbours := c.byAddress[conn.address]
+	neighbours := c.byGroup[conn.group]
 	if neighbours == nil {
 		neighbours = list.New()
-		c.byAddress[conn.address] = neighbours
+		c.byGroup[conn.group] = neighbours
 	}
-	conn.inAll, conn.inAddress = c.idle.PushBack(conn), neighbours.PushBack(conn)
-	if neighbours.Len() > maxIdlePerAddress {
+	conn.inAll, conn.inGroup = c.idle.PushBack(conn), neighbours.PushBack(conn)
+	if neighbours.Len() > conn.group.bound() {
 		c.closeOldest(neighbours)
 	} else if c.idle.Len() > maxIdleInAll {
 		c.closeOldest(&c.idle)
@@ -99,11 +115,11 @@ func (c *connections) unlist(conn *connection) {
 		return
 	}
 	c.idle.Remove(conn.inAll)
-	neighbours := c.byAddress[conn.address]
-	if neighbours.Remove(conn.inAddress); neighbours.Len() == 0 {
-		delete(c.byAddress, conn.address)
+	neighbours := c.byGroup[conn.group]
+	if neighbours.Remove(conn.inGroup); neighbours.Len() == 0 {
+		delete(c.byGroup, conn.group)
 	}
-	conn.inAll, conn.inAddress = nil, nil
+	conn.inAll, conn.inGroup = nil, nil
 }
 
 func (c *connections) closeOldest(idle *list.List) {

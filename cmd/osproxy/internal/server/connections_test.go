@@ -83,8 +83,22 @@ func TestIdleConnectionsAreBoundedForEachAddressAndInAll(t *testing.T) {
 		for _, conn := range slices.Concat(bystander, balancer, flood, crowd) {
 			all.track(conn, http.StateClosed)
 		}
-		if all.count() != 0 || all.idle.Len() != 0 || len(all.byAddress) != 0 {
-			t.Errorf("%d open, %d idle and %d addresses are left", all.count(), all.idle.Len(), len(all.byAddress))
+		if all.count() != 0 || all.idle.Len() != 0 || len(all.byGroup) != 0 {
+			t.Errorf("%d open, %d idle and %d addresses are left", all.count(), all.idle.Len(), len(all.byGroup))
 		}
+	})
+}
+
+func TestABurstOfNewConnectionsHasABoundOfItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var all connections
+		idle := connect(&all, maxIdlePerAddress, http.StateIdle, func(int) string { return "192.0.2.1" })
+		burst := make([]*watchedConn, maxNewPerAddress+5)
+		for i := range burst {
+			burst[i] = &watchedConn{from: "192.0.2.1"}
+			all.track(burst[i], http.StateNew)
+		}
+		wantClosed(t, "the idle ones", idle, 0)
+		wantClosed(t, "the burst", burst, 5)
 	})
 }

@@ -30,7 +30,7 @@ func listen(address, flag string, limit int) (net.Listener, string, error) {
 		if op, ok := errors.AsType[*net.OpError](err); ok {
 			err = op.Err
 		}
-		return nil, "", fmt.Errorf("cannot listen on %s (%w): stop what holds that port, or choose another with %s", address, err, flag)
+		return nil, "", fmt.Errorf("cannot listen on %s (%w): stop what uses that port, or choose another with %s", address, err, flag)
 	}
 	host, _, _ := net.SplitHostPort(address)
 	_, port, _ := net.SplitHostPort(listener.Addr().String())

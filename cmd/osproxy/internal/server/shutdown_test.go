@@ -29,14 +29,14 @@ func TestAHeldRequestOutlastsShutdown(t *testing.T) {
 	r := start(t, startCloud(t), "limits: {rules: [{match: {service: network}, rate: 1/3s}]}")
 	token, network := r.newUser("alice", "network")
 	r.expect(r.get(network+"/v2.0/networks", token), http.StatusOK)
-	held := make(chan answer, 1)
-	go func() { held <- r.get(network+"/v2.0/networks", token) }()
-	eventually(t, "a held request", func() bool { return r.hasMetric("osproxy_requests_held 1") })
+	waiting := make(chan answer, 1)
+	go func() { waiting <- r.get(network+"/v2.0/networks", token) }()
+	eventually(t, "a waiting request", func() bool { return r.hasMetric("osproxy_requests_held 1") })
 
 	stopped := r.stopInBackground()
 	r.expect(r.get(r.AdminURL()+"/readyz", ""), http.StatusServiceUnavailable)
 	r.expect(r.get(r.AdminURL()+"/healthz", ""), http.StatusOK)
-	r.expect(<-held, http.StatusOK)
+	r.expect(<-waiting, http.StatusOK)
 	check(t, <-stopped)
 	r.expect(r.get(r.AdminURL()+"/healthz", ""), 0)
 }
