@@ -16,7 +16,7 @@ func rewriteLinks(catalogs *catalogs) stage {
 	return func(next http.RoundTripper) http.RoundTripper {
 		return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
 			d := request.From(req.Context())
-			isData := holdsData(d.Route)
+			isData := isUserData(d.Route)
 			if !isData {
 				acceptOnlyGzip(req.Header)
 			}
@@ -53,8 +53,8 @@ func rewriteBody(resp *http.Response, mapper linkMapper, catalogs *rewrittenCata
 	return resp, nil
 }
 
-// holdsData reports whether the answer is the user's own bytes, even if they look like JSON with links.
-func holdsData(route catalog.Route) bool {
+// isUserData reports whether the answer is the user's own bytes, even if they look like JSON with links.
+func isUserData(route catalog.Route) bool {
 	switch last := path.Base(route.Clean); route.Endpoint.Type {
 	case "image":
 		return last == "file"

@@ -17,7 +17,7 @@ func (l *limits) pace(cfg config.Limits) stage {
 	return func(next http.RoundTripper) http.RoundTripper {
 		return roundTripperFunc(func(req *http.Request) (*http.Response, error) {
 			r := l.newPacedRequest(req, next)
-			if cfg.Merge && !holdsData(r.Route) {
+			if cfg.Merge && !isUserData(r.Route) {
 				r.read = merge.NewRead(req, checks)
 			}
 			resp, err := r.retry()

@@ -18,7 +18,7 @@ func send(cloud http.RoundTripper) http.RoundTripper {
 		if err != nil {
 			return nil, err
 		}
-		if isSmallDocument(resp) && !holdsData(d.Route) {
+		if isSmallDocument(resp) && !isUserData(d.Route) {
 			return readWhole(resp)
 		}
 		return resp, nil
