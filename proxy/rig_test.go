@@ -122,7 +122,11 @@ func (r *rig) mount(service, path string, handler http.HandlerFunc) (upstream, p
 	upstream, err := r.cloud.MountApart(service, path, handler)
 	must(r, err)
 	r.want(r.login("/v3/auth/tokens", "hunter2"), 201)
-	return upstream, strings.TrimPrefix(r.catalog[service], r.server.URL)
+	proxied, rewritten := strings.CutPrefix(r.catalog[service], r.server.URL)
+	if !r.proxy.KnowsToken(r.token) || !rewritten && !r.keepURLs { // or a test might wait for a request that never arrives
+		r.Fatalf("the proxy has not learnt the token, or has not rewritten %s", r.catalog[service])
+	}
+	return upstream, proxied
 }
 
 type reply struct {
