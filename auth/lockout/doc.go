@@ -1,5 +1,5 @@
 // Package lockout decides which passwords may go to Keystone. It does no I/O:
-// everything is a function of a Record and the time. docs/lockout.md defines its words.
+// everything is a function of a Record and the time. docs/guard.md defines its words.
 //
 // # Invariant
 //

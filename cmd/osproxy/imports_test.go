@@ -12,8 +12,10 @@ const module = "github.com/osproxy/osproxy/"
 
 // layers are those of docs/architecture.md, lowest first.
 var layers = [][]string{
+	{"metrics"},
+	{"internal"},
 	{"auth/keystone", "auth/lockout"},
-	{"auth", "internal", "metrics", "proxy/request"},
+	{"auth"},
 	{"proxy"},
 	{"cmd"},
 }
