@@ -3,9 +3,12 @@
 package exec_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -75,6 +78,24 @@ func TestAnotherUserCanReadTheBundle(t *testing.T) {
 	s := newShell(t, lab.Named(harness.CloudHost).As(user).Env(t)).with("TMPDIR=" + t.TempDir())
 	command := append([]string{"-c", `umask 077 && exec "$@"`, "sh", harness.Binary(t), "exec", "sudo", "-E", "-u", "nobody"}, login(user)...)
 	wantText(t, proxied(t, harness.Run(t, s.env, "sh", command...)), user.ID)
+}
+
+func TestACopyIsAsReadableAsItsOriginal(t *testing.T) {
+	t.Parallel()
+	folder, err := os.MkdirTemp("", "clouds") // t.TempDir is private
+	harness.Check(t, err)
+	defer os.RemoveAll(folder)
+	file, entry := filepath.Join(folder, "clouds.yaml"), cloudEntry(harness.FindLab(t).Target, nobody(), "")
+	harness.Check(t, os.WriteFile(file, []byte("clouds: {lab: "+entry+"}"), 0o600))
+	s := newShell(t, harness.BareEnv(t)).with("OS_CLIENT_CONFIG_FILE=" + file)
+	for _, test := range []struct {
+		folder, file os.FileMode
+		want         string
+	}{{0o755, 0o644, "auth_url"}, {0o755, 0o600, "denied"}, {0o700, 0o644, "denied"}} {
+		harness.Check(t, errors.Join(os.Chmod(folder, test.folder), os.Chmod(file, test.file)))
+		read := s.exec(t, "sudo", "-E", "-u", "nobody", "sh", "-c", `echo "$OS_CLIENT_CONFIG_FILE"; cat "$OS_CLIENT_CONFIG_FILE" 2>&1`)
+		wantText(t, read.Stdout, "/copies/clouds.yaml", test.want)
+	}
 }
 
 func TestGitKeepsItsOwnCA(t *testing.T) {

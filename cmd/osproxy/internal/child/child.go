@@ -63,10 +63,14 @@ func New(o Options) (*Child, error) {
 	return &Child{Folder: folder, inUse: inUse, watchdog: dog, signals: make(chan os.Signal, 8)}, nil
 }
 
-// WriteSecret makes a file that only this user can read. All are in one folder.
-func (c *Child) WriteSecret(name string, content []byte) (path string, err error) {
-	path = filepath.Join(string(c.Folder), "private", name)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+// WriteCopy makes a file that stands for original, under that name. Only this user can read it, unless any
+// user can read the original: a client under sudo that could not would go on to another clouds.yaml.
+func (c *Child) WriteCopy(original, name string, content []byte) (path string, err error) {
+	name = filepath.Join("copies", name)
+	if readableByAll(original) {
+		return c.Write(name, content)
+	}
+	if path, err = c.prepare(name); err != nil {
 		return "", err
 	}
 	return path, c.secrets.write(path, content)

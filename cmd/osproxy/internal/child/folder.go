@@ -110,6 +110,12 @@ func openToAll(folder string) bool {
 	return filepath.Dir(folder) == folder || openToAll(filepath.Dir(folder))
 }
 
+func readableByAll(file string) bool {
+	target, _ := filepath.EvalSymlinks(file) // if it is missing, so is the empty path
+	info, err := os.Stat(target)
+	return err == nil && info.Mode()&0o004 != 0 && openToAll(filepath.Dir(file)) && openToAll(filepath.Dir(target))
+}
+
 // sweep removes the folders of dead runs.
 func sweep(parent string) {
 	markers, _ := filepath.Glob(filepath.Join(parent, folderPattern, lockedFile))

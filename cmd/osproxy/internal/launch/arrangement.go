@@ -30,8 +30,8 @@ type arrangement struct {
 	*selection
 	server proxyServer
 	folder child.Folder
-	// writeSecret is nil for a launcher, which does not stay to keep one.
-	writeSecret func(name string, content []byte) (path string, err error)
+	// writeCopy is nil for a launcher, which does not stay to keep one.
+	writeCopy func(original, name string, content []byte) (path string, err error)
 	// goos is the system that the command runs on.
 	goos string
 

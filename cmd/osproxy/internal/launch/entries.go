@@ -23,12 +23,13 @@ func (a *arrangement) addEntries() {
 	if edited == nil || !a.mayCopy() || a.err != nil {
 		return
 	}
-	path, err := a.writeSecret("clouds.yaml", edited)
+	path, err := a.writeCopy(a.files.Path(), "clouds.yaml", edited)
 	a.fail(err)
 	a.result.export(path, configFileVariable)
 	// gophercloud looks for secure.yaml beside clouds.yaml.
-	if secure, err := os.ReadFile(filepath.Join(filepath.Dir(a.files.Path()), "secure.yaml")); err == nil {
-		_, err = a.writeSecret("secure.yaml", secure)
+	beside := filepath.Join(filepath.Dir(a.files.Path()), "secure.yaml")
+	if secure, err := os.ReadFile(beside); err == nil {
+		_, err = a.writeCopy(beside, "secure.yaml", secure)
 		a.fail(err)
 	}
 }
@@ -37,7 +38,7 @@ func (a *arrangement) addEntries() {
 // folder. Otherwise a copy would hide the file of any folder that it moves to.
 func (a *arrangement) mayCopy() bool {
 	named := a.command.variable(configFileVariable)
-	return a.writeSecret != nil && filepath.IsAbs(named) && a.files.Path() == named
+	return a.writeCopy != nil && filepath.IsAbs(named) && a.files.Path() == named
 }
 
 // addEntry adds one cloud of clouds.yaml, and returns what must change in a copy of it.

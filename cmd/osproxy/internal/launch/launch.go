@@ -107,7 +107,7 @@ func (o Options) runInside(outer intercept.Outer, selected *selection, process *
 }
 
 func (o Options) runBehind(proxy proxyServer, selected *selection, process *child.Child) (child.Status, error) {
-	a := &arrangement{selection: selected, server: proxy, folder: process.Folder, writeSecret: process.WriteSecret, goos: runtime.GOOS}
+	a := &arrangement{selection: selected, server: proxy, folder: process.Folder, writeCopy: process.WriteCopy, goos: runtime.GOOS}
 	command, err := a.forCommand()
 	if err != nil {
 		return child.Status{}, err

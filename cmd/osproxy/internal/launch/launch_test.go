@@ -101,7 +101,9 @@ func (s scene) arrange(t *testing.T) outcome {
 		return outcome{err: err}
 	}
 	proxy, folder := &recorder{ca: newCA(t)}, child.Folder(t.TempDir())
-	a := &arrangement{selection: selected, server: proxy, folder: folder, writeSecret: child.Folder(t.TempDir()).Write, goos: s.goos}
+	copies := child.Folder(t.TempDir())
+	writeCopy := func(_, name string, content []byte) (string, error) { return copies.Write(name, content) }
+	a := &arrangement{selection: selected, server: proxy, folder: folder, writeCopy: writeCopy, goos: s.goos}
 	command, err := a.forCommand()
 	return outcome{command, proxy, folder, a.warnings, err}
 }
