@@ -41,18 +41,18 @@ func TestCommandsGetThroughBesideTheirUsersPolling(t *testing.T) {
 	client.OpenStack(t, "network", "list").OK(t)
 }
 
-func TestRcloneIsNotHeldByTheDefaultRate(t *testing.T) {
+func TestRcloneDoesNotWaitForTheDefaultRate(t *testing.T) {
 	t.Parallel()
 	lab := harness.FindLab(t)
-	proxy := lab.StartProxy(t, "--burst=1") // the default rate would hold any two requests that come together
+	proxy := lab.StartProxy(t, "--burst=1") // the default rate would make one of any two requests wait
 	client, folder := proxy.As(lab.NewUser(t)), t.TempDir()
 	for i := range 20 {
 		harness.Check(t, os.WriteFile(filepath.Join(folder, fmt.Sprint(i)), []byte("content"), 0o600))
 	}
 	client.Rclone(t, "copy", folder, "swift:box").OK(t)
 	sent := proxy.Metric(t, "osproxy_requests_total", `service="object-store"`)
-	if held := proxy.Metric(t, "osproxy_hold_duration_seconds_count", `service="object-store"`); held > 0 || sent < 20 {
-		t.Errorf("%v of %v requests were held", held, sent)
+	if waited := proxy.Metric(t, "osproxy_hold_duration_seconds_count", `service="object-store"`); waited > 0 || sent < 20 {
+		t.Errorf("%v of %v requests waited", waited, sent)
 	}
 	lab.As(client.User).Rclone(t, "check", "--download", folder, "swift:box").OK(t)
 }

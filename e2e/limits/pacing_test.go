@@ -41,11 +41,11 @@ func TestSixtyPortsAtFivePerSecond(t *testing.T) {
 				took, least := paced(t, proxy, command)
 				t.Logf("took %v; the limit allows %v", took, least)
 				if took < least || least < 60*time.Second/rate {
-					t.Error("the limit did not hold, or the requests were not counted")
+					t.Error("the limit was exceeded, or the requests were not counted")
 				}
 			}
 			if proxy.Metric(t, "osproxy_hold_duration_seconds_count") == 0 {
-				t.Error("no request was held")
+				t.Error("no request waited")
 			}
 			if refused := proxy.Metric(t, "osproxy_refusals_total"); refused != 0 {
 				t.Errorf("%v requests were refused", refused)
