@@ -12,8 +12,8 @@ type Metrics struct {
 	paced    *pacedSeries
 
 	InFlight       prometheus.Gauge
-	Held           prometheus.Gauge
-	HoldSeconds    *prometheus.HistogramVec
+	Waiting        prometheus.Gauge
+	WaitSeconds    *prometheus.HistogramVec
 	Merged         *prometheus.CounterVec
 	Refusals       *prometheus.CounterVec
 	WouldRefuse    *prometheus.CounterVec
@@ -58,8 +58,8 @@ func New(registry prometheus.Registerer) *Metrics {
 		paced:    newPacedSeries(f),
 
 		InFlight:       f.gauge("requests_in_flight", "Requests being served."),
-		Held:           f.gauge("requests_held", "Requests waiting for their turn."),
-		HoldSeconds:    f.histograms("hold_duration_seconds", "Time that requests waited for their turn.", "service"),
+		Waiting:        f.gauge("requests_held", "Requests waiting for their turn."),
+		WaitSeconds:    f.histograms("hold_duration_seconds", "Time that requests waited for their turn.", "service"),
 		Merged:         f.counters("merged_requests_total", "Requests answered by another request's call, which saved one.", "service"),
 		Refusals:       f.counters("refusals_total", "Requests that the proxy refused.", "reason"),
 		WouldRefuse:    f.counters("observed_refusals_total", "Requests that observe mode would have refused.", "reason"),

@@ -26,8 +26,8 @@ type pacedSeries struct {
 
 func newPacedSeries(f factory) *pacedSeries {
 	return &pacedSeries{
-		byUser: f.counters("user_paced_requests_total", "Requests that a limit held or refused, by user.", "user", "outcome"),
-		byRule: f.counters("rule_paced_requests_total", "Requests that a limit held or refused, by rule and user.", "rule", "user", "outcome"),
+		byUser: f.counters("user_paced_requests_total", "Requests that a limit delayed or refused, by user.", "user", "outcome"),
+		byRule: f.counters("rule_paced_requests_total", "Requests that a limit delayed or refused, by rule and user.", "rule", "user", "outcome"),
 		users:  userLabels{},
 	}
 }

@@ -44,7 +44,7 @@ func foreignText(key, text string) slog.Attr {
 }
 
 // loggedPath cuts a path where a token may follow, as one does in v2.0. The
-// query, which may hold a signature, is never logged.
+// query, which may contain a signature, is never logged.
 func loggedPath(path string) string {
 	plain, _ := url.PathUnescape(path) // net/http has checked the escapes
 	if before, after, _ := strings.Cut(strings.ToLower(plain), "tokens/"); after != "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/osproxy/osproxy/internal/apierror"
 	"github.com/osproxy/osproxy/internal/catalog"
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/transport"
 	"github.com/osproxy/osproxy/proxy/request"
 )
 
@@ -60,9 +61,9 @@ func (s *describer) describeCall(d *request.Description, r *http.Request, body *
 	if err := s.logins.describe(d, r, body); err != nil {
 		return err
 	}
-	d.Discovery = request.IsRead(d.Method) && d.Route.IsVersionDocument()
+	d.VersionDocument = transport.IsRead(d.Method) && d.Route.IsVersionDocument()
 	maxWait := s.maxWait
-	if d.Route.Endpoint.HoldsObjects() || d.Login != nil {
+	if d.Route.Endpoint.IsObjectStore() || d.Login != nil {
 		maxWait = min(maxWait, maxShortWait)
 	}
 	d.Deadline = d.Arrived.Add(maxWait)

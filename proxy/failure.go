@@ -55,12 +55,12 @@ func (f *failures) answer(d *request.Description, reply *reply, err error) {
 }
 
 func audienceOf(d *request.Description, r *http.Request) apierror.Audience {
-	objects := d.Route.Endpoint != nil && d.Route.Endpoint.HoldsObjects()
+	objects := d.Route.Endpoint != nil && d.Route.Endpoint.IsObjectStore()
 	return apierror.Audience{
-		DNS:       d.Service() == "dns",
-		Objects:   objects,
-		Discovery: d.Discovery,
-		Upload:    d.Method == http.MethodPut && r.ContentLength != 0 && (objects || !request.IsJSON(r.Header)),
+		DNS:             d.Service() == "dns",
+		Objects:         objects,
+		VersionDocument: d.VersionDocument,
+		Upload:          d.Method == http.MethodPut && r.ContentLength != 0 && (objects || !request.IsJSON(r.Header)),
 	}
 }
 
@@ -75,7 +75,7 @@ func (f *failures) upstreamFailure(d *request.Description, err error) *apierror.
 		}
 		f.log.Error("upstream failed", "service", d.Service(), "host", site.Authority, "cause", explained.Cause, "detail", detail)
 	})
-	if explained.BadHeader && d.Route.Endpoint.HoldsObjects() {
+	if explained.BadHeader && d.Route.Endpoint.IsObjectStore() {
 		// swiftclient repeats a 5xx for half a minute, and shows 60 characters of a message.
 		return apierror.New(http.StatusUnprocessableEntity, "", "a metadata name is not ASCII, which the proxy cannot carry. "+
 			"Rename it without the proxy, or list object-store in upstream.bypass.")

@@ -7,6 +7,7 @@ import (
 	"github.com/osproxy/osproxy/auth/keystone"
 	"github.com/osproxy/osproxy/internal/buffer"
 	"github.com/osproxy/osproxy/internal/config"
+	"github.com/osproxy/osproxy/internal/transport"
 	"github.com/osproxy/osproxy/proxy/request"
 )
 
@@ -95,7 +96,7 @@ func (h *handler) serve(x *exchange, r *http.Request) error {
 	if err := h.describer.describeCall(d, r, x.body); err != nil {
 		return err
 	}
-	if owner, _ := d.Owner(); !request.IsRead(d.Method) && h.answers.Overdrawn(owner) {
+	if owner, _ := d.Owner(); !transport.IsRead(d.Method) && h.answers.Overdrawn(owner) {
 		return errTooManyAnswers
 	}
 	resp, err := h.chain.RoundTrip(outbound(d, r, x.body))
@@ -104,7 +105,7 @@ func (h *handler) serve(x *exchange, r *http.Request) error {
 	}
 	defer resp.Body.Close()
 	if answer := answerOf(d, resp); answer.Bytes > 0 {
-		if !request.IsRead(d.Method) {
+		if !transport.IsRead(d.Method) {
 			h.answers.Open(answer) // the cloud has acted, and the client must learn of it
 		} else if !h.answers.TryOpen(answer) {
 			return errTooManyAnswers

@@ -28,7 +28,7 @@ type limits struct {
 
 func newLimits(shared store.Buckets, m *metrics.Metrics, log *slog.Logger) *limits {
 	return &limits{
-		limiter:      limit.New(shared, limit.Meters{Waiting: m.Held, Fallbacks: m.LimitFallbacks}),
+		limiter:      limit.New(shared, limit.Meters{Waiting: m.Waiting, Fallbacks: m.LimitFallbacks}),
 		lookups:      limit.NewLookupLimiter(),
 		metrics:      m,
 		log:          log,
@@ -60,7 +60,7 @@ func (l *limits) sleep(ctx context.Context, pause time.Duration) error {
 
 func forLimiter(d *request.Description) *limit.Request {
 	r := &limit.Request{
-		Arrived: d.Arrived, Deadline: d.Deadline, Address: d.Address, Method: d.Method, Route: d.Route, VersionDocument: d.Discovery,
+		Arrived: d.Arrived, Deadline: d.Deadline, Address: d.Address, Method: d.Method, Route: d.Route, VersionDocument: d.VersionDocument,
 		User: entityOf(&d.Identity.User), Project: entityOf(&d.Identity.Project), Token: d.Token, Unchecked: d.Identity == request.Unchecked,
 		Trace: d.Trace, BeforeWait: d.BeforeWait,
 	}

@@ -36,7 +36,7 @@ func rewriteLinks(catalogs *catalogs) stage {
 
 func rewriteBody(resp *http.Response, mapper linkMapper, catalogs *rewrittenCatalogs) (*http.Response, error) {
 	d := mapper.request
-	kind := links.Kind{Catalog: grantsTokens(d.Route), FlatProperties: d.Service() == "image", Versions: d.Discovery}
+	kind := links.Kind{Catalog: grantsTokens(d.Route), FlatProperties: d.Service() == "image", Versions: d.VersionDocument}
 	rewriter := links.New(kind, mapper)
 	whole, inMemory := resp.Body.(*buffer.Body)
 	if !inMemory {
@@ -65,12 +65,12 @@ func isUserData(route catalog.Route) bool {
 	case "message", "messaging": // Zaqar's own links are relative
 		return !route.IsVersionDocument()
 	}
-	return route.Endpoint.HoldsObjects()
+	return route.Endpoint.IsObjectStore()
 }
 
 // mayHaveLinks reports whether an answer is one of the API's own JSON documents, and may have a link to rewrite.
 func mayHaveLinks(d *request.Description, resp *http.Response) bool {
-	if whole, inMemory := resp.Body.(*buffer.Body); inMemory && !d.Discovery && !links.MayContainURL(whole.Data) {
+	if whole, inMemory := resp.Body.(*buffer.Body); inMemory && !d.VersionDocument && !links.MayContainURL(whole.Data) {
 		return false
 	}
 	// A host that no catalog describes may be an object store.
@@ -88,7 +88,7 @@ type linkMapper struct {
 
 // AppendLink implements links.Mapper.
 func (m linkMapper) AppendLink(dst, link []byte) ([]byte, bool) {
-	if m.request.Discovery {
+	if m.request.VersionDocument {
 		return m.table.AppendVersionLink(dst, m.request.ProxyURL, m.request.Route, link)
 	}
 	return m.table.AppendLink(dst, m.request.ProxyURL, link)

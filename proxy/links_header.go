@@ -18,7 +18,7 @@ func (m linkMapper) rewriteHeaders(header http.Header) {
 	rewriteEach(header["Content-Location"], m.link)
 	rewriteEach(header["Www-Authenticate"], m.challenge)
 	// An object's Link header is whatever its owner stored.
-	if !m.request.Route.Endpoint.HoldsObjects() {
+	if !m.request.Route.Endpoint.IsObjectStore() {
 		rewriteEach(header["Link"], m.linkList)
 	}
 }
@@ -42,7 +42,7 @@ func (m linkMapper) location(link string) string {
 	if site := m.request.Route.Site; strings.HasPrefix(link, "/") && !strings.HasPrefix(link, "//") {
 		link = site.Scheme + "://" + site.Authority + link
 	}
-	if m.request.Discovery {
+	if m.request.VersionDocument {
 		// A redirect is repaired as a version document's link is, unless it would then lead to
 		// itself: the service has moved. Keystone's always is, since a password may follow it.
 		repaired, ok := m.AppendLink(nil, []byte(link))

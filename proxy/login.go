@@ -42,7 +42,7 @@ func (l *loginReader) describe(d *request.Description, r *http.Request, body *re
 }
 
 func guardedCall(method string, route catalog.Route) keystone.Call {
-	if route.Endpoint.HoldsObjects() {
+	if route.Endpoint.IsObjectStore() {
 		return keystone.Call{}
 	}
 	call := keystone.Recognise(method, route.Clean)

@@ -18,10 +18,10 @@ const (
 	receiveWindow = 1 << 20
 )
 
-var errNoRoom = apierror.New(http.StatusTooManyRequests, apierror.ReasonHeld,
+var errNoRoom = apierror.New(http.StatusTooManyRequests, apierror.ReasonTooMany,
 	"Too many requests from this address are unfinished or waiting. Send fewer at once.").After(time.Second)
 
-var errTooManyAnswers = apierror.New(http.StatusTooManyRequests, apierror.ReasonHeld,
+var errTooManyAnswers = apierror.New(http.StatusTooManyRequests, apierror.ReasonTooMany,
 	"Too many downloads or large answers are open at once. Read them to their end, or ask for fewer at once.").After(time.Second)
 
 // What an open answer takes of the process's memory, as e2e/hostile measures it: buffers, goroutines,

@@ -41,8 +41,8 @@ type Options struct {
 	Follower *follow.Follower
 	// OnCatalog, if set, is called when a catalog has brought news, before its token is relayed.
 	OnCatalog func()
-	// Observer, if set, is told of every request.
-	Observer Observer
+	// Recorder, if set, is told of every request.
+	Recorder Recorder
 }
 
 // Proxy is an http.Handler in front of one cloud. It keeps what outlives a
@@ -83,7 +83,7 @@ func New(o Options) (*Proxy, error) {
 		tokens:   auth.NewTokens(o.Metrics),
 		guard:    auth.NewGuard(o.Config, o.Store, o.Metrics, o.Log),
 		limits:   newLimits(o.Store.Buckets(), o.Metrics, o.Log),
-		reporter: newReporter(o.Metrics, o.AccessLog, o.Observer),
+		reporter: newReporter(o.Metrics, o.AccessLog, o.Recorder),
 	}
 	p.guard.ClientsAuthenticated = o.ClientsAuthenticated
 	p.Reload(o.Config, o.UpstreamTLS)

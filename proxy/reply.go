@@ -62,7 +62,7 @@ func (r *reply) relay(d *request.Description, resp *http.Response) error {
 // offers. It then wraps an error that has a body, and rclone no longer knows a 404.
 func (r *reply) misreadsErrorBodies(d *request.Description) bool {
 	usesLibrary := strings.HasPrefix(d.UserAgent, "rclone/") || strings.HasPrefix(d.UserAgent, "goswift/")
-	return usesLibrary && r.isHTTP2() && d.Route.Endpoint.HoldsObjects()
+	return usesLibrary && r.isHTTP2() && d.Route.Endpoint.IsObjectStore()
 }
 
 func (r *reply) isHTTP2() bool { return r.request.ProtoMajor == 2 }

@@ -22,9 +22,6 @@ type Recorder interface {
 	Finished(Finished)
 }
 
-// Observer is the former name of Recorder.
-type Observer = Recorder
-
 // reporter counts and logs requests.
 type reporter struct {
 	metrics   *metrics.Metrics
@@ -79,7 +76,7 @@ func (r *reporter) finished(f Finished) {
 // countLimits counts what the proxy did to a request, other than pass it on.
 func (r *reporter) countLimits(f Finished) {
 	if waited := f.Trace.Waited(); waited > 0 {
-		r.metrics.HoldSeconds.WithLabelValues(f.Service()).Observe(waited.Seconds())
+		r.metrics.WaitSeconds.WithLabelValues(f.Service()).Observe(waited.Seconds())
 		r.countPaced(f, "held")
 	}
 	if f.Trace.Merged.Load() {

@@ -76,7 +76,7 @@ func isGatewayFailure(resp *http.Response) bool {
 // mayResendThrottled never repeats a write after a 503. A gateway may send one
 // after it has forwarded the request, and may put its rate headers on any answer.
 func mayResendThrottled(req *http.Request, resp *http.Response) bool {
-	hadNoEffect := request.IsRead(req.Method) || resp.StatusCode != http.StatusServiceUnavailable
+	hadNoEffect := transport.IsRead(req.Method) || resp.StatusCode != http.StatusServiceUnavailable
 	return hadNoEffect && request.CanResend(req)
 }
 
@@ -88,7 +88,7 @@ func mayResendFailed(req *http.Request, err error) bool {
 	if errors.Is(err, transport.ErrUnsent) {
 		return true // it has not left yet
 	}
-	return request.IsRead(req.Method) && request.CanResend(req)
+	return transport.IsRead(req.Method) && request.CanResend(req)
 }
 
 // pauseBeforeRetry reports whether there was the time and the budget for one.

@@ -49,8 +49,8 @@ type Audience struct {
 	Objects bool
 	// Upload: gophercloud repeats an upload after a 429 without rewinding it.
 	Upload bool
-	// Discovery: keystoneauth takes a 429 for "no such version", and guesses.
-	Discovery bool
+	// VersionDocument: keystoneauth takes a 429 for "no such version", and guesses.
+	VersionDocument bool
 }
 
 type detail struct {
@@ -63,7 +63,7 @@ type detail struct {
 func (e *Error) Write(w http.ResponseWriter, to Audience) int {
 	status, header := e.Status, w.Header()
 	throttled := status == http.StatusTooManyRequests
-	if throttled && (to.DNS || to.Upload || to.Discovery) {
+	if throttled && (to.DNS || to.Upload || to.VersionDocument) {
 		status = http.StatusServiceUnavailable
 	}
 	maps.Copy(header, e.Header)

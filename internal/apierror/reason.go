@@ -3,7 +3,7 @@ package apierror
 // Why the proxy refuses a request. Metrics and logs show these.
 const (
 	ReasonRate     = "rate"
-	ReasonHeld     = "too_many_held"
+	ReasonTooMany  = "too_many_held"
 	ReasonInFlight = "in_flight"
 	ReasonUpstream = "upstream_throttling"
 	ReasonRoute    = "unknown_route"
@@ -12,4 +12,4 @@ const (
 )
 
 // Reasons lists them all.
-var Reasons = []string{ReasonRate, ReasonHeld, ReasonInFlight, ReasonUpstream, ReasonRoute, ReasonInvalid, ReasonLockout}
+var Reasons = []string{ReasonRate, ReasonTooMany, ReasonInFlight, ReasonUpstream, ReasonRoute, ReasonInvalid, ReasonLockout}

@@ -47,7 +47,7 @@ func Of(route catalog.Route) Target {
 	}
 	segments := strings.FieldsFunc(route.Local(), func(c rune) bool { return c == '/' })
 	switch {
-	case route.Endpoint.HoldsObjects():
+	case route.Endpoint.IsObjectStore():
 		return objectTarget(segments)
 	case slices.ContainsFunc(segments, func(s string) bool { return strings.HasPrefix(s, "AUTH_") }):
 		return Target{Route: "/...", IsPrivate: true}

@@ -3,7 +3,7 @@ package catalog
 import (
 	"strings"
 
-	"github.com/osproxy/osproxy/internal/servicetype"
+	"github.com/osproxy/osproxy/internal/config"
 )
 
 // Service types that the proxy treats apart.
@@ -43,22 +43,22 @@ func (e *Endpoint) hasURLOf(other *Endpoint) bool {
 	return e.Origin == other.Origin && e.Root == other.Root && e.Version == other.Version
 }
 
-func (e *Endpoint) isOfficial() bool { return servicetype.Official(e.Type) != "" }
+func (e *Endpoint) isOfficial() bool { return config.OfficialType(e.Type) != "" }
 
-// HoldsObjects reports whether every body and path of the service is the user's own data.
-func (e *Endpoint) HoldsObjects() bool {
+// IsObjectStore reports whether every body and path of the service is the user's own data.
+func (e *Endpoint) IsObjectStore() bool {
 	return e.Type == ObjectStore || e.Type == "s3" || e.Type == "object"
 }
 
 // Is reports whether a name from the settings means this endpoint's service: by the
 // type, an alias of the type, or the name, of any catalog entry that has its URL.
 func (e *Endpoint) Is(service string) bool {
-	official := servicetype.Official(service)
+	official := config.OfficialType(service)
 	for entry := e; entry != nil; entry = entry.sameURL {
 		if strings.EqualFold(service, entry.Type) || strings.EqualFold(service, entry.Name) {
 			return true
 		}
-		if official != "" && official == servicetype.Official(entry.Type) {
+		if official != "" && official == config.OfficialType(entry.Type) {
 			return true
 		}
 	}

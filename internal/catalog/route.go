@@ -32,7 +32,7 @@ func (r Route) Local() string {
 // IsVersionDocument reports whether the path is a service's root, or that of one of its versions.
 func (r Route) IsVersionDocument() bool {
 	segment := strings.TrimPrefix(r.Local(), "/")
-	return !r.Endpoint.HoldsObjects() && (segment == "" || !strings.Contains(segment, "/") && IsVersion(segment))
+	return !r.Endpoint.IsObjectStore() && (segment == "" || !strings.Contains(segment, "/") && IsVersion(segment))
 }
 
 // Keystone routes a path below the configured Keystone's root.
@@ -66,7 +66,7 @@ func (t *Table) Route(path string) (Route, bool) {
 	prefix, rest := path[:1+len(id)], path[1+len(id):]
 	// magnumclient appends the path of a "next" link to its endpoint, and so has the id twice.
 	if endpoint, link, twice := strings.Cut(rest, prefix); twice && strings.HasPrefix(link, "/") {
-		if site.route(endpoint).IsVersionDocument() && !site.route(rest).Endpoint.HoldsObjects() {
+		if site.route(endpoint).IsVersionDocument() && !site.route(rest).Endpoint.IsObjectStore() {
 			rest = link
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/osproxy/osproxy/internal/redact"
-	"github.com/osproxy/osproxy/internal/servicetype"
 )
 
 func unknownKey(name, meant string) error {
@@ -67,7 +66,7 @@ func (c *Config) ServiceNames() (names []ServiceName) {
 // Warnings names each service that looks misspelt. That is no error, since a vendor's service may have any name.
 func (c *Config) Warnings() (warnings []string) {
 	for _, service := range c.ServiceNames() {
-		if meant, isTypo := servicetype.Meant(service.Name); isTypo {
+		if meant, isTypo := meantType(service.Name); isTypo {
 			warnings = append(warnings, fmt.Sprintf("%s names the service %s: did you mean %s?", service.Setting, redact.Quote(service.Name), meant))
 		}
 	}

@@ -21,7 +21,7 @@ const (
 	maxWaiting         = 8192
 )
 
-var errTooManyWaiting = apierror.New(http.StatusTooManyRequests, apierror.ReasonHeld,
+var errTooManyWaiting = apierror.New(http.StatusTooManyRequests, apierror.ReasonTooMany,
 	"Too many requests are already waiting their turn. Send fewer at once.").After(time.Second)
 
 // Meters are what a Limiter counts in.

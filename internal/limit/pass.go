@@ -3,6 +3,8 @@ package limit
 import (
 	"net/http"
 	"time"
+
+	"github.com/osproxy/osproxy/internal/transport"
 )
 
 // Pass is what a request has waited for.
@@ -49,7 +51,7 @@ func (p *Pass) Release() {
 	l := p.limiter
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p.share.free(IsRead(p.request.Method))
+	p.share.free(transport.IsRead(p.request.Method))
 	l.slots.leave(p.share)
 	l.offerSlots(p.share.pool)
 	if p.request.Group.Capped {

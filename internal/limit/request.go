@@ -3,7 +3,6 @@ package limit
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"net/http"
 	"time"
 
 	"github.com/osproxy/osproxy/internal/catalog"
@@ -69,11 +68,6 @@ type Service struct{ origin, serviceType string }
 
 // Service returns the service that the request goes to.
 func (r *Request) Service() Service { return Service{r.Route.Site.ID, r.Route.Endpoint.Type} }
-
-// IsRead reports whether a request with this method may be repeated whatever became of it.
-func IsRead(method string) bool {
-	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
-}
 
 // owner is in whose queue the request waits: the user's, or for want of one the address's.
 func (r *Request) owner() (owner string, verified bool) {

@@ -110,7 +110,7 @@ func (rs *rules) defaultFor(req *Request) *rule {
 	switch {
 	case req.VersionDocument:
 		return rs.versions
-	case req.Route.Endpoint.HoldsObjects():
+	case req.Route.Endpoint.IsObjectStore():
 		return rs.objects
 	}
 	return rs.byDefault

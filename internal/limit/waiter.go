@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/osproxy/osproxy/internal/apierror"
+	"github.com/osproxy/osproxy/internal/transport"
 )
 
 // loginSlotWait replaces a login's short deadline. Keystone checks few passwords
@@ -45,7 +46,7 @@ type waiter struct {
 
 func (l *Limiter) newWaiter(r *Request, deadline time.Time) *waiter {
 	owner, _ := r.owner()
-	return &waiter{Pass: Pass{limiter: l, request: r, owner: owner}, deadline: deadline, read: IsRead(r.Method)}
+	return &waiter{Pass: Pass{limiter: l, request: r, owner: owner}, deadline: deadline, read: transport.IsRead(r.Method)}
 }
 
 // obstacle is what keeps a request from going.

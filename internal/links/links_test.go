@@ -72,7 +72,7 @@ func TestEscapedSlashesAreUnderstood(t *testing.T) {
 	}
 }
 
-func TestHugeStringsPassWithoutBeingHeld(t *testing.T) {
+func TestHugeStringsPassWithoutBeingBuffered(t *testing.T) {
 	huge := strings.Repeat(`x\\\"`, MaxLink)
 	in := `{"` + huge + `":{"links":{"self":"https://up/"}},"next":"https://up/` + huge + `","first":"https://up/"}`
 	for _, chunk := range []int{999, 4096, len(in)} {

@@ -71,7 +71,7 @@ func (f file) certificates() ([]*x509.Certificate, error) {
 		}
 	}
 	if len(certificates) == 0 {
-		return nil, fmt.Errorf("%s holds no certificate: %w", f.path, cause)
+		return nil, fmt.Errorf("%s contains no certificate: %w", f.path, cause)
 	}
 	return certificates, nil
 }

@@ -12,7 +12,7 @@ var (
 	query    = regexp.MustCompile(`(://[^\s?]*\?)[^\s"]+`)
 )
 
-// URLs hides the parts of any URL in text that may hold a password.
+// URLs hides the parts of any URL in text that may contain a password.
 func URLs(text string) string {
 	return query.ReplaceAllString(userinfo.ReplaceAllString(text, "://***@"), "$1***")
 }

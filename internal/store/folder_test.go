@@ -147,7 +147,7 @@ func TestRemovedFolderIsNotAnEmptyStore(t *testing.T) {
 	}
 }
 
-func TestHeldLockStopsWritersOnlyUntilTheirDeadline(t *testing.T) {
+func TestATakenLockStopsWritersOnlyUntilTheirDeadline(t *testing.T) {
 	s := folderAt(t, t.TempDir(), testCloud)
 	must(t, s.Update(t.Context(), "accounts", "bob", increment))
 	synctest.Test(t, func(t *testing.T) {

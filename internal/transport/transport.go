@@ -99,10 +99,12 @@ func (t *Transport) Close() {
 	t.pool.CloseIdleConnections()
 }
 
-func isRepeatable(req *http.Request) bool {
-	isRead := req.Method == http.MethodGet || req.Method == http.MethodHead || req.Method == http.MethodOptions
-	return isRead && !hasBody(req)
+// IsRead reports whether a request with this method may be repeated whatever became of it.
+func IsRead(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
 }
+
+func isRepeatable(req *http.Request) bool { return IsRead(req.Method) && !hasBody(req) }
 
 func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
 

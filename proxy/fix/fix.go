@@ -1,4 +1,4 @@
-// Package fix holds the optional repairs of a cloud's behaviour, one to a file.
+// Package fix has the optional repairs of a cloud's behaviour, one to a file.
 // Each acts on its own few requests, and passes on whatever it does not understand.
 package fix
 

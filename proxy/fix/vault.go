@@ -97,7 +97,7 @@ func drop(ctx context.Context, st store.Store, match func(record, time.Time) boo
 	dropped, err := st.Scan(ctx, table, func(value []byte, now time.Time) (bool, error) {
 		var r record
 		if json.Unmarshal(value, &r) != nil || r.Name == "" {
-			damage = fmt.Errorf("the store's table %q holds a damaged record, which was left there", table)
+			damage = fmt.Errorf("the store's table %q contains a damaged record, which was left there", table)
 			return false, nil
 		}
 		return match(r, now), nil

@@ -49,7 +49,7 @@ func loadKey(path string) (vaultKey, error) {
 	}
 	secret = bytes.TrimSpace(secret)
 	if len(secret) < minSecret {
-		return vaultKey{}, fmt.Errorf("%s must hold at least %d random characters: delete it to have a new key made", path, minSecret)
+		return vaultKey{}, fmt.Errorf("%s must contain at least %d random characters: delete it to have a new key made", path, minSecret)
 	}
 	keys, err := hkdf.Key(sha256.New, secret, nil, "osproxy kubeconfigs", 64)
 	if err != nil {

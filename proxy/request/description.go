@@ -28,8 +28,8 @@ type Description struct {
 	// Path is escaped as the client sent it.
 	Path  string
 	Route catalog.Route
-	// Discovery is set for a read of a version document.
-	Discovery bool
+	// VersionDocument is set for a read of a version document.
+	VersionDocument bool
 
 	Token string
 	// Identity is nobody without a valid token. For a login it is whoever last

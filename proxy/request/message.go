@@ -3,12 +3,7 @@ package request
 import (
 	"net/http"
 	"strings"
-
-	"github.com/osproxy/osproxy/internal/limit"
 )
-
-// IsRead reports whether a request may be repeated whatever became of it.
-func IsRead(method string) bool { return limit.IsRead(method) }
 
 // IsJSON reports whether a message says that its body is JSON.
 func IsJSON(header http.Header) bool {

@@ -14,7 +14,7 @@ type Reservation struct {
 	dialled, accepted net.Conn
 }
 
-// Reserve holds a port until Close.
+// Reserve keeps a port until Close.
 func Reserve() (*Reservation, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -54,7 +54,7 @@ func (c *cloud) wants(at urls.Origin) bool {
 	}
 	endpoints := p.Table().EndpointsAt(at)
 	return len(endpoints) == 0 || slices.ContainsFunc(endpoints, func(e *catalog.Endpoint) bool {
-		return !e.HoldsObjects() || isNamedByRule(e, c.server.options.Config.Limits.Rules)
+		return !e.IsObjectStore() || isNamedByRule(e, c.server.options.Config.Limits.Rules)
 	})
 }
 

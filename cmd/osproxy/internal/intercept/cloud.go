@@ -91,7 +91,7 @@ func (c *cloud) newProxy() (_ *proxy.Proxy, err error) {
 	}
 	p, err := proxy.New(proxy.Options{
 		Config: c.config, UpstreamTLS: c.upstreamTLS, Store: c.records, Follower: c.server.follower,
-		Metrics: o.Metrics, Log: o.Log, AccessLog: cmp.Or(o.AccessLog, io.Discard), Observer: o.Observer,
+		Metrics: o.Metrics, Log: o.Log, AccessLog: cmp.Or(o.AccessLog, io.Discard), Recorder: o.Recorder,
 		KeepURLs: c.redirectURL == "", ClientsAuthenticated: c.redirectURL == "", // a redirect has no password
 		NoTokenLookups: !c.named.Load(), OnCatalog: c.server.warnOfEarlierTunnels,
 	})

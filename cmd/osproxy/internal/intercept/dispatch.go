@@ -71,7 +71,7 @@ func (c *cloud) isObjectStore(u *url.URL) bool {
 		return false
 	}
 	route, ok := p.Table().RouteAt(u.Scheme, u.Host, u.EscapedPath())
-	return ok && route.Endpoint.HoldsObjects()
+	return ok && route.Endpoint.IsObjectStore()
 }
 
 // loginRoot returns the root of the Keystone that a request would have check a password.

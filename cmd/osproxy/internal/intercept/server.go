@@ -36,14 +36,14 @@ const (
 	requestGrace = 10 * time.Second
 )
 
-// Options is what a Server needs. Observer and AccessLog may be nil.
+// Options is what a Server needs. Recorder and AccessLog may be nil.
 type Options struct {
 	// Config has the settings that all clouds share.
 	Config *config.Config
 	// Discover asks each new origin whether it is a Keystone.
 	Discover  bool
 	Metrics   *metrics.Metrics
-	Observer  proxy.Observer
+	Recorder  proxy.Recorder
 	Log       *slog.Logger
 	AccessLog io.Writer
 	// Warn tells the user that something went round the proxy, or cannot work through it.

@@ -75,7 +75,7 @@ func (o Options) runWithProxy(selected *selection, process *child.Child) (status
 	}
 	defer stopAdmin()
 	proxy, err := intercept.Start(intercept.Options{
-		Config: o.Config, Discover: o.Discover, Metrics: metrics, Observer: run, Log: o.Log, AccessLog: o.Stderr, Warn: o.warn,
+		Config: o.Config, Discover: o.Discover, Metrics: metrics, Recorder: run, Log: o.Log, AccessLog: o.Stderr, Warn: o.warn,
 	})
 	if err != nil {
 		return status, err

@@ -27,7 +27,7 @@ func TestTheClosingLineTellsOfEachTrouble(t *testing.T) {
 		want string
 	}{
 		{exchange{status: 404}, "none waited, none failed"},
-		{exchange{status: 401, edit: func(f *proxy.Finished) { f.Discovery = true }}, "none waited, none failed"},
+		{exchange{status: 401, edit: func(f *proxy.Finished) { f.VersionDocument = true }}, "none waited, none failed"},
 		{exchange{status: 401, edit: login, header: http.Header{"Openstack-Auth-Receipt": {"r"}}}, "none waited, none failed"},
 		{exchange{status: 401, edit: login}, "1 login refused by Keystone"},
 		{exchange{status: 401, edit: own(apierror.ReasonLockout)}, "1 login kept from Keystone"},

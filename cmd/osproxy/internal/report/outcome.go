@@ -20,7 +20,7 @@ func isExpected(f proxy.Finished) bool {
 	case http.StatusNotFound: // it looks for a name, or waits until something is gone
 		return f.Method == http.MethodGet || f.Method == http.MethodHead || f.Method == http.MethodDelete
 	case http.StatusUnauthorized: // it asks for versions without a token, or Keystone asks for a second factor
-		return f.Discovery && f.Token == "" || f.Header.Get("Openstack-Auth-Receipt") != ""
+		return f.VersionDocument && f.Token == "" || f.Header.Get("Openstack-Auth-Receipt") != ""
 	}
 	return false
 }

@@ -24,7 +24,7 @@ func (r *rig) stopInBackground() <-chan error {
 	return stopped
 }
 
-func TestAHeldRequestOutlastsShutdown(t *testing.T) {
+func TestAWaitingRequestOutlastsShutdown(t *testing.T) {
 	t.Parallel()
 	r := start(t, startCloud(t), "limits: {rules: [{match: {service: network}, rate: 1/3s}]}")
 	token, network := r.newUser("alice", "network")

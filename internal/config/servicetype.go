@@ -1,14 +1,12 @@
-// Package servicetype knows OpenStack's names for its services, as the Service
-// Types Authority publishes them at https://service-types.openstack.org.
-package servicetype
+package config
 
 import (
 	"slices"
 	"strings"
 )
 
-// published has a line for each service: its official type, its project, and the type's aliases.
-const published = `accelerator cyborg
+// publishedServices has a line for each service in https://service-types.openstack.org: its official type, its project, and the type's aliases.
+const publishedServices = `accelerator cyborg
 admin-logic adjutant registration
 alarm aodh alarming
 application-catalog murano
@@ -55,12 +53,12 @@ search searchlight
 shared-file-system manila sharev2 share
 workflow mistral workflowv2`
 
-// officialTypes maps each type and alias to the official type. names also has the projects.
-var officialTypes, names = index()
+// officialTypes maps each type and alias to the official type. serviceNames also has the projects.
+var officialTypes, serviceNames = indexServices()
 
-func index() (officialTypes map[string]string, names []string) {
+func indexServices() (officialTypes map[string]string, names []string) {
 	officialTypes = map[string]string{}
-	for line := range strings.Lines(published) {
+	for line := range strings.Lines(publishedServices) {
 		words := strings.Fields(line)
 		names = append(names, words...)
 		officialTypes[words[0]] = words[0]
@@ -71,20 +69,20 @@ func index() (officialTypes map[string]string, names []string) {
 	return officialTypes, names
 }
 
-// Official returns the official type for a type or an alias, in any letter case:
+// OfficialType returns the official type for a type or an alias, in any letter case:
 // "block-storage" for "volumev3". It is empty for any other name.
-func Official(name string) string { return officialTypes[strings.ToLower(name)] }
+func OfficialType(name string) string { return officialTypes[strings.ToLower(name)] }
 
-// Meant returns the published name that name is probably a typo of: "network"
+// meantType returns the published name that name is probably a typo of: "network"
 // for "netwrok". Clouds also have services of their own, so this is only a guess,
 // and short names and those that differ by a number ("cinderv3") are never typos.
-func Meant(name string) (meant string, isTypo bool) {
+func meantType(name string) (meant string, isTypo bool) {
 	const shortest = 5
 	name = strings.ToLower(name)
-	if len(name) < shortest || slices.Contains(names, name) || strings.ContainsAny(name, "0123456789") {
+	if len(name) < shortest || slices.Contains(serviceNames, name) || strings.ContainsAny(name, "0123456789") {
 		return "", false
 	}
-	for _, known := range names {
+	for _, known := range serviceNames {
 		if len(known) >= shortest-1 && oneSlipApart(name, known) {
 			return known, true
 		}

@@ -1,4 +1,4 @@
-package servicetype
+package config
 
 import "testing"
 
@@ -6,7 +6,7 @@ func TestAliasesHaveTheOfficialType(t *testing.T) {
 	for name, want := range map[string]string{
 		"volumev3": "block-storage", "Block-Storage": "block-storage", "sharev2": "shared-file-system", "cinder": "", "vpc2.0": "", "": "",
 	} {
-		if got := Official(name); got != want {
+		if got := OfficialType(name); got != want {
 			t.Errorf("%q is %q, want %q", name, got, want)
 		}
 	}
@@ -18,7 +18,7 @@ func TestTyposAreToldFromAVendorsOwnNames(t *testing.T) {
 		"network": "", "NEUTRON": "", "events": "", "vpc2.0": "", "cinderv3": "", "volumev4": "", "s3": "", "dms": "", "metric": "", "object": "",
 		"cloudformation": "", "heat-cfn": "", "gnocchi": "", "unknown": "",
 	} {
-		if got, isTypo := Meant(name); got != want || isTypo != (want != "") {
+		if got, isTypo := meantType(name); got != want || isTypo != (want != "") {
 			t.Errorf("%q is taken for %q, want %q", name, got, want)
 		}
 	}
