@@ -12,8 +12,6 @@ const (
 	softLimit = 100 << 20
 	// mostInUse is as much as fits softLimit without keeping the collector busy.
 	mostInUse = 80 << 20
-	// gcPercent saves about 5% of a small reply's CPU, for 3 MiB. On a large heap the limit comes first.
-	gcPercent = 200
 )
 
 // LimitMemory keeps the process small for as long as it has little in use, and never returns.
@@ -21,10 +19,9 @@ const (
 // much again: 162 MiB at worst in e2e/hostile. A fixed limit would slow a large gateway down,
 // so what is in use past mostInUse gets the collector's usual room.
 func LimitMemory() {
-	if os.Getenv("GOMEMLIMIT") != "" || os.Getenv("GOGC") != "" {
+	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	debug.SetGCPercent(gcPercent)
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	for ; ; time.Sleep(time.Second) {
 		metrics.Read(samples)
